@@ -1,0 +1,91 @@
+#include "cpu/copy.h"
+
+#include <ATen/Parallel.h>
+#include <ATen/Version.h>
+#include <sys/mman.h>
+
+#include <cstring>
+
+#include "cpu/kernels/copy.h"
+
+namespace cann_ops::cpu {
+namespace {
+
+// The least work, in bytes of output, that repays waking a thread.
+constexpr int64_t kGrainBytes = 32 * int64_t{1024};
+
+struct Kernel {
+  const char* instruction_set;
+  CopyKernel copy;
+};
+
+// Following torch's choice lets ATEN_CPU_CAPABILITY=default select the baseline.
+const Kernel& kernel() {
+  static const Kernel chosen = []() -> Kernel {
+#if defined(__x86_64__)
+    if (at::get_cpu_capability().rfind("AVX", 0) == 0) {
+      return {"AVX2", avx2::copy};
+    }
+    return {"SSE2", baseline::copy};
+#elif defined(__aarch64__)
+    return {"NEON", baseline::copy};
+#else
+    return {"portable", baseline::copy};
+#endif
+  }();
+  return chosen;
+}
+
+// The outermost axis that shares out evenly, so that each thread writes long stretches.
+size_t axis_to_share(const Axes& axes, int64_t threads) {
+  size_t longest = 0;
+  for (size_t dim = 0; dim < axes.size(); ++dim) {
+    if (axes[dim].length % threads == 0 || axes[dim].length >= 8 * threads) {
+      return dim;
+    }
+    longest = axes[dim].length > axes[longest].length ? dim : longest;
+  }
+  return longest;
+}
+
+}  // namespace
+
+const char* instruction_set() { return kernel().instruction_set; }
+
+void parallel_copy(const void* source, void* target, const StridedCopy& copy) {
+  const char* from = static_cast<const char*>(source) + copy.source_offset;
+  char* to = static_cast<char*>(target) + copy.target_offset;
+  const int64_t bytes = total_bytes(copy.axes);
+  if (bytes < 2 * kGrainBytes) {
+    kernel().copy(from, to, copy.axes);
+    return;
+  }
+  const size_t dim = axis_to_share(copy.axes, at::get_num_threads());
+  const Axis& shared = copy.axes[dim];
+  const int64_t grain = kGrainBytes / (bytes / shared.length);
+  at::parallel_for(0, shared.length, grain, [&](int64_t begin, int64_t end) {
+    Axes part = copy.axes;
+    part[dim].length = end - begin;
+    kernel().copy(from + begin * shared.source_stride, to + begin * shared.target_stride, part);
+  });
+}
+
+void parallel_zero(void* target, int64_t bytes) {
+  at::parallel_for(0, bytes, 4 * kGrainBytes, [&](int64_t begin, int64_t end) {
+    std::memset(static_cast<char*>(target) + begin, 0, end - begin);
+  });
+}
+
+void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] int64_t bytes) {
+#if defined(MADV_HUGEPAGE)
+  constexpr int64_t kHugePage = int64_t{2} << 20;
+  if (bytes >= 2 * kHugePage) {
+    const auto lead = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(memory) % kHugePage);
+    // Only advice: where the kernel declines it, small pages serve.
+    madvise(static_cast<char*>(memory) + lead, (bytes - lead) / kHugePage * kHugePage,
+            MADV_HUGEPAGE);
+  }
+#endif
+}
+
+}  // namespace cann_ops::cpu

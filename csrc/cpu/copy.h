@@ -1,0 +1,17 @@
+// The strided copy on torch's thread pool.
+#pragma once
+
+#include "window/strided_copy.h"
+
+namespace cann_ops::cpu {
+
+const char* instruction_set();
+
+void parallel_copy(const void* source, void* target, const StridedCopy& copy);
+
+void parallel_zero(void* target, int64_t bytes);
+
+// Page faults dominate a large fresh output; huge pages need 512 times fewer.
+void prefer_huge_pages(void* memory, int64_t bytes);
+
+}  // namespace cann_ops::cpu

@@ -1,0 +1,63 @@
+// Chooses a kernel from the width of the run and the pattern of the innermost strides.
+#include "cpu/kernels/copy.h"
+
+#include "cpu/kernels/move.h"
+#include "cpu/kernels/shuffle.h"
+#include "cpu/kernels/transpose.h"
+
+namespace cann_ops::cpu::CANN_OPS_ISA {
+namespace {
+
+// Below this, making a shuffle's tables takes longer than the copy.
+constexpr int64_t kWorthPlanning = 512;
+
+Rows rows_along_last(const char* source, char* target, Axes axes) {
+  const Axis column = axes.empty() ? kSingle : axes.pop_back();
+  return {source, target, axes, column};
+}
+
+template <class Kernel>
+void in_cache_order(Rows rows, const Kernel& kernel) {
+  constexpr int64_t kStripLines = 64;
+  if (bring_neighbours_together(rows)) {
+    const int64_t pitch = std::min(std::abs(rows.column.source_stride), kCacheLine);
+    in_strips(rows, kStripLines * kCacheLine / pitch, kernel);
+  } else {
+    kernel(rows);
+  }
+}
+
+template <bool Available = kHasLookup>
+bool try_shuffle(const char* source, char* target, Axes axes) {
+  if constexpr (Available) {
+    if (const auto shuffle = plan_shuffle(axes)) {
+      in_cache_order(rows_along_last(source, target, axes),
+                     [&](const Rows& rows) { shuffle_rows(rows, *shuffle); });
+      return true;
+    }
+  }
+  return false;
+}
+
+bool try_transpose(Rows rows, int64_t run) {
+  if (!bring_neighbours_together(rows) || !can_transpose(rows, run)) {
+    return false;
+  }
+  in_cache_order(rows, [&](const Rows& strip) { transpose_rows(strip, run); });
+  return true;
+}
+
+}  // namespace
+
+void copy(const char* source, char* target, Axes axes) {
+  Axes without_run = axes;
+  const int64_t run = without_run.pop_back().length;
+  const Rows rows = rows_along_last(source, target, without_run);
+  if (total_bytes(axes) < kWorthPlanning || run >= kCacheLine) {
+    move_runs(rows, run);
+  } else if (!try_transpose(rows, run) && !try_shuffle(source, target, axes)) {
+    in_cache_order(rows, [&](const Rows& strip) { move_runs(strip, run); });
+  }
+}
+
+}  // namespace cann_ops::cpu::CANN_OPS_ISA

@@ -1,0 +1,20 @@
+// The strided copy on one thread. Nothing in this folder includes torch, so it cross-compiles.
+#pragma once
+
+#include "window/strided_copy.h"
+
+namespace cann_ops::cpu {
+
+// Writes the target's bytes and no others. Reads only between the lowest and the highest byte
+// that it copies.
+using CopyKernel = void (*)(const char* source, char* target, Axes axes);
+
+// copy.cpp is compiled once for each of these. The baseline is SSE2 on x86-64 and NEON on aarch64.
+namespace baseline {
+void copy(const char* source, char* target, Axes axes);
+}
+namespace avx2 {
+void copy(const char* source, char* target, Axes axes);
+}
+
+}  // namespace cann_ops::cpu

@@ -1,0 +1,91 @@
+// The loops around a kernel. Kernels are inlined into them, so a short row costs no call.
+#pragma once
+
+#include <array>
+#include <cstdlib>
+
+#include "cpu/kernels/simd.h"
+#include "window/strided_copy.h"
+
+namespace cann_ops::cpu::CANN_OPS_ISA {
+
+// One row along `column` for each index of the `outer` axes.
+struct Rows {
+  const char* source;
+  char* target;
+  Axes outer;
+  Axis column;
+};
+
+constexpr Axis kSingle{1, 0, 0};
+
+inline Axis innermost(const Axes& axes) { return axes.empty() ? kSingle : axes.back(); }
+
+template <class Row>
+CANN_OPS_INLINE void for_each_row(const Rows& rows, const Row row) {
+  const Axis inner = innermost(rows.outer);
+  const size_t slow_axes = rows.outer.empty() ? 0 : rows.outer.size() - 1;
+  std::array<int64_t, kMaxRank + 1> index{};
+  const char* source = rows.source;
+  char* target = rows.target;
+  while (true) {
+    for (int64_t i = 0; i < inner.length; ++i) {
+      row(source + i * inner.source_stride, target + i * inner.target_stride);
+    }
+    size_t dim = slow_axes;
+    for (; dim > 0 && ++index[dim - 1] == rows.outer[dim - 1].length; --dim) {
+      const Axis& finished = rows.outer[dim - 1];
+      source -= (finished.length - 1) * finished.source_stride;
+      target -= (finished.length - 1) * finished.target_stride;
+      index[dim - 1] = 0;
+    }
+    if (dim == 0) {
+      return;
+    }
+    source += rows.outer[dim - 1].source_stride;
+    target += rows.outer[dim - 1].target_stride;
+  }
+}
+
+// Moves innermost the outer axis with the shortest source stride, if that is shorter than the
+// column's. Such rows share cache lines, as in a transposed or channels-last input.
+inline bool bring_neighbours_together(Rows& rows) {
+  Axis* nearest = &rows.column;
+  for (Axis& axis : rows.outer) {
+    if (axis.source_stride != 0 &&
+        std::abs(axis.source_stride) < std::abs(nearest->source_stride)) {
+      nearest = &axis;
+    }
+  }
+  if (nearest == &rows.column) {
+    return false;
+  }
+  std::rotate(nearest, nearest + 1, rows.outer.end());
+  return true;
+}
+
+// Runs `kernel` with the columns cut into strips of `width` up to twice that, each of which goes
+// through the innermost outer axis while its cache lines are still at hand.
+template <class Kernel>
+void in_strips(Rows rows, int64_t width, const Kernel& kernel) {
+  const Axis column = rows.column;
+  const int64_t strips = column.length / width;
+  if (strips <= 1) {
+    kernel(rows);
+    return;
+  }
+  const int64_t covered = (strips - 1) * width;
+  Rows last = rows;
+  last.source += covered * column.source_stride;
+  last.target += covered * column.target_stride;
+  last.column.length -= covered;
+
+  const Axis across = rows.outer.pop_back();
+  rows.outer.push_back({strips - 1, width * column.source_stride, width * column.target_stride});
+  rows.outer.push_back(across);
+  rows.column.length = width;
+  kernel(rows);
+  kernel(last);
+}
+
+}  // namespace cann_ops::cpu::CANN_OPS_ISA

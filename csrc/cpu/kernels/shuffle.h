@@ -1,0 +1,181 @@
+// Builds 16 bytes of output from a few loads and byte shuffles. The tables come from the strides,
+// so one kernel serves reversals, small steps, pixels of a few channels and small filters.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "cpu/kernels/rows.h"
+
+namespace cann_ops::cpu::CANN_OPS_ISA {
+
+constexpr size_t kMaxLoads = 8;
+
+struct Pick {
+  int64_t offset;
+  Lane table;
+};
+using Recipe = InlineVector<Pick, kMaxLoads>;
+
+// Where each byte of a lane of output comes from.
+using LaneSources = std::array<int64_t, kLaneBytes>;
+
+// Covers the first `wanted` bytes with the fewest loads. The loads stay between the lowest and the
+// highest of all 16 sources, which is what keeps the kernel inside the tensor.
+inline std::optional<Recipe> find_recipe(const LaneSources& sources, int64_t wanted) {
+  const auto [lowest, highest] = std::minmax_element(sources.begin(), sources.end());
+  const int64_t last_load = *highest + 1 - kLaneBytes;
+  if (last_load < *lowest) {
+    return std::nullopt;
+  }
+  Recipe recipe;
+  for (int64_t covered = *lowest;;) {
+    int64_t next = *highest + 1;
+    for (int64_t i = 0; i < wanted; ++i) {
+      next = sources[i] >= covered ? std::min(next, sources[i]) : next;
+    }
+    if (next > *highest) {
+      return recipe;
+    }
+    if (recipe.size() == kMaxLoads) {
+      return std::nullopt;
+    }
+    Pick pick{std::min(next, last_load), {}};
+    covered = pick.offset + kLaneBytes;
+    for (int64_t i = 0; i < kLaneBytes; ++i) {
+      const bool taken = sources[i] >= next && sources[i] < covered;
+      pick.table[i] = taken ? sources[i] - pick.offset : kNoByte;
+    }
+    recipe.push_back(pick);
+  }
+}
+
+// A unit is the innermost axes that fit in a lane together, such as a pixel. A row is a column of
+// units. Each step stores a lane and keeps its whole units; the next step overwrites the rest.
+struct Shuffle {
+  int64_t unit_bytes;
+  int64_t units_per_step;
+  Recipe step;
+  Recipe last_lane;  // relative to the row's last unit
+};
+
+// On success the unit's axes are gone from `axes`, whose last axis is then the column.
+inline std::optional<Shuffle> plan_shuffle(Axes& axes) {
+  const int64_t run = axes.back().length;
+  Axes rest = axes;
+  LaneSources unit{};
+  int64_t unit_bytes = 1;
+  while (rest.size() > 1 && rest.back().target_stride == unit_bytes &&
+         unit_bytes * rest.back().length <= kLaneBytes) {
+    const Axis axis = rest.pop_back();
+    for (int64_t i = unit_bytes; i < unit_bytes * axis.length; ++i) {
+      unit[i] = unit[i - unit_bytes] + axis.source_stride;
+    }
+    unit_bytes *= axis.length;
+  }
+  const Axis column = rest.back();
+  if (run >= kLaneBytes || column.target_stride != unit_bytes ||
+      unit_bytes * column.length < kLaneBytes) {
+    return std::nullopt;
+  }
+
+  LaneSources first{};
+  LaneSources last{};
+  for (int64_t i = 0, byte = 0, offset = 0; i < kLaneBytes; ++i) {
+    first[i] = unit[byte] + offset;
+    last[kLaneBytes - 1 - i] = unit[unit_bytes - 1 - byte] - offset;
+    if (++byte == unit_bytes) {
+      byte = 0;
+      offset += column.source_stride;
+    }
+  }
+  const int64_t units_per_step = kLaneBytes / unit_bytes;
+  const auto step = find_recipe(first, units_per_step * unit_bytes);
+  const auto last_lane = find_recipe(last, kLaneBytes);
+  if (!step || !last_lane) {
+    return std::nullopt;
+  }
+  axes = rest;
+  return Shuffle{unit_bytes, units_per_step, *step, *last_lane};
+}
+
+// A recipe with its length known to the compiler, so that its tables stay in registers.
+template <size_t Loads, class V>
+class Picker {
+ public:
+  explicit Picker(const Recipe& recipe) {
+    for (size_t i = 0; i < Loads; ++i) {
+      offsets_[i] = recipe[i].offset;
+      tables_[i] = load_lanes<V>(reinterpret_cast<const char*>(&recipe[i].table), 0);
+    }
+  }
+  CANN_OPS_INLINE V operator()(const char* source, int64_t lane_stride) const {
+    V result{};
+    for (size_t i = 0; i < Loads; ++i) {
+      result |= lookup(load_lanes<V>(source + offsets_[i], lane_stride), tables_[i]);
+    }
+    return result;
+  }
+
+ private:
+  std::array<int64_t, Loads> offsets_{};
+  std::array<V, Loads> tables_{};
+};
+
+// Steps of exactly one lane join up into whole vectors.
+template <size_t Loads>
+__attribute__((noinline)) void shuffle_whole_lanes(const Rows& rows, const Shuffle& shuffle) {
+  const Picker<Loads, Vector> pick_vector(shuffle.step);
+  const Picker<Loads, Lane> pick_lane(shuffle.step);
+  const int64_t stride = shuffle.units_per_step * rows.column.source_stride;
+  const int64_t row_bytes = rows.column.length * shuffle.unit_bytes;
+  const int64_t last = (rows.column.length - shuffle.units_per_step) * rows.column.source_stride;
+  for_each_row(rows, [=](const char* source, char* target) {
+    int64_t done = 0;
+    int64_t offset = 0;
+    for (; done + kVectorBytes <= row_bytes; done += kVectorBytes, offset += kLanes * stride) {
+      store(target + done, pick_vector(source + offset, stride));
+    }
+    if (done + kLaneBytes < row_bytes) {
+      store(target + done, pick_lane(source + offset, 0));
+    }
+    if (done < row_bytes) {
+      store(target + row_bytes - kLaneBytes, pick_lane(source + last, 0));
+    }
+  });
+}
+
+template <size_t Loads>
+__attribute__((noinline)) void shuffle_partial_lanes(const Rows& rows, const Shuffle& shuffle) {
+  const Picker<Loads, Lane> pick_lane(shuffle.step);
+  const int64_t stride = shuffle.units_per_step * rows.column.source_stride;
+  const int64_t step_bytes = shuffle.units_per_step * shuffle.unit_bytes;
+  const int64_t last_lane = rows.column.length * shuffle.unit_bytes - kLaneBytes;
+  const int64_t last_unit = (rows.column.length - 1) * rows.column.source_stride;
+  for_each_row(rows, [=, &shuffle](const char* source, char* target) {
+#pragma GCC unroll 2
+    for (int64_t done = 0, offset = 0; done < last_lane; done += step_bytes, offset += stride) {
+      store(target + done, pick_lane(source + offset, 0));
+    }
+    decltype(pick_lane(source, 0)) tail{};
+    for (const Pick& pick : shuffle.last_lane) {
+      tail |= lookup(load<decltype(tail)>(source + last_unit + pick.offset), pick.table);
+    }
+    store(target + last_lane, tail);
+  });
+}
+
+template <size_t Loads = 1>
+void shuffle_rows(const Rows& rows, const Shuffle& shuffle) {
+  if (shuffle.step.size() > Loads) {
+    if constexpr (Loads < kMaxLoads) {
+      shuffle_rows<Loads + 1>(rows, shuffle);
+    }
+  } else if (shuffle.units_per_step * shuffle.unit_bytes == kLaneBytes) {
+    shuffle_whole_lanes<Loads>(rows, shuffle);
+  } else {
+    shuffle_partial_lanes<Loads>(rows, shuffle);
+  }
+}
+
+}  // namespace cann_ops::cpu::CANN_OPS_ISA

@@ -1,0 +1,65 @@
+// The part of CANN's C interface that we call. It is found at run time, so building needs no CANN.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+struct aclTensor;
+struct aclIntArray;
+struct aclOpExecutor;
+
+namespace cann_ops::aclnn {
+
+// Raises, with the remedy, if CANN's op libraries or this function in them are missing.
+void* find_function(const char* name);
+
+// Calls a function of libascendcl.so that takes nothing and returns text or null.
+const char* ask_runtime(const char* name);
+
+template <class Signature>
+Signature* find(const char* name) {
+  return reinterpret_cast<Signature*>(find_function(name));
+}
+
+struct BaseApi {
+  aclTensor* (*create_tensor)(const int64_t* sizes, uint64_t rank, int dtype,
+                              const int64_t* strides, int64_t offset, int format,
+                              const int64_t* storage_sizes, uint64_t storage_rank, void* data);
+  aclIntArray* (*create_int_array)(const int64_t* values, uint64_t count);
+  int (*destroy_tensor)(const aclTensor*);
+  int (*destroy_int_array)(const aclIntArray*);
+  // CANN's older releases lack these two.
+  int (*destroy_executor)(aclOpExecutor*);
+  void (*forget_cache_key)();
+};
+
+const BaseApi& base_api();
+
+// Phase 2 has this form for every operator. It frees the executor, also when it fails.
+using Execute = int(void* workspace, uint64_t size, aclOpExecutor* executor, void* stream);
+
+// An operator's two phases, typed by the arguments of the first.
+template <class... Arguments>
+struct Operator {
+  using Plan = int(Arguments..., uint64_t* workspace_size, aclOpExecutor** executor);
+
+  explicit Operator(const char* api)
+      : name(api),
+        plan_name(name + "GetWorkspaceSize"),
+        plan(find<Plan>(plan_name.c_str())),
+        execute(find<Execute>(api)) {}
+
+  std::string name;
+  std::string plan_name;
+  Plan* plan;
+  Execute* execute;
+};
+
+using SliceV2 = Operator<const aclTensor* /*self*/, const aclIntArray* /*starts*/,
+                         const aclIntArray* /*ends*/, const aclIntArray* /*axes*/,
+                         const aclIntArray* /*steps*/, aclTensor* /*out*/>;
+using Flip = Operator<const aclTensor* /*self*/, const aclIntArray* /*dims*/, aclTensor* /*out*/>;
+using InplaceCopy = Operator<aclTensor* /*target*/, const aclTensor* /*source*/>;
+using InplaceZero = Operator<aclTensor* /*target*/>;
+
+}  // namespace cann_ops::aclnn

@@ -1,0 +1,48 @@
+// The two-phase aclnn call, in order with torch_npu's own work and without a sync.
+#pragma once
+
+#include <tuple>
+
+#include "npu/aclnn/descriptors.h"
+
+namespace cann_ops::aclnn {
+
+// What must live from phase 1 until phase 2 returns.
+struct Plan {
+  virtual ~Plan() = default;
+  virtual void release_descriptors() = 0;
+
+  Owned<aclOpExecutor> executor;
+  uint64_t workspace_size = 0;
+};
+
+// The current stream, with its core limits applied to this thread for phase 1.
+void* prepare_thread();
+
+// Takes the workspace and hands phase 2 to torch_npu's task queue. `api` outlives the queue.
+void enqueue(const std::string& api, Execute* execute, std::shared_ptr<Plan> plan, void* stream);
+
+// Calls `op` on the current device and stream. Each argument is a TensorView or a list of ints.
+template <class Op, class... Arguments>
+void launch(const Op& op, const Arguments&... arguments) {
+  using Descriptors = std::tuple<decltype(describe(op.name, arguments))...>;
+  struct PlanWithDescriptors : Plan {
+    // The executor refers to the descriptors, so it goes first.
+    ~PlanWithDescriptors() override { executor.reset(); }
+    void release_descriptors() override { descriptors = {}; }
+    Descriptors descriptors;
+  };
+
+  void* stream = prepare_thread();
+  auto plan = std::make_shared<PlanWithDescriptors>();
+  plan->descriptors = Descriptors{describe(op.name, arguments)...};
+  aclOpExecutor* executor = nullptr;
+  const auto phase_one = [&](const auto&... descriptor) {
+    return op.plan(descriptor.get()..., &plan->workspace_size, &executor);
+  };
+  check_status(op.plan_name, std::apply(phase_one, plan->descriptors));
+  plan->executor.reset(executor);
+  enqueue(op.name, op.execute, std::move(plan), stream);
+}
+
+}  // namespace cann_ops::aclnn

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <torch_npu/csrc/core/NPUStorageImpl.h>
+#include <torch_npu/csrc/core/npu/NPUFormat.h>
+
+namespace cann_ops::npu {
+
+// aclnn neither refuses nor converts a private format such as FRACTAL_NZ: it returns scrambled
+// values. Plain formats are left alone, because npu_format_cast would retag them in place.
+inline at::Tensor in_plain_format(const char* op, const at::Tensor& tensor) {
+  const int64_t format = at_npu::native::get_npu_format(tensor);
+  if (format == ACL_FORMAT_ND || format == ACL_FORMAT_NCHW || format == ACL_FORMAT_NHWC ||
+      format == ACL_FORMAT_NCDHW) {
+    return tensor;
+  }
+  // torch_npu converts a view through the old aclop path or not at all, so convert its base.
+  const torch_npu::NPUStorageDesc& stored =
+      static_cast<torch_npu::NPUStorageImpl*>(tensor.storage().unsafeGetStorageImpl())->npu_desc_;
+  TORCH_CHECK(stored.data_type_ == tensor.dtype(), op, ": an input in a private format must have ",
+              "the dtype that it was stored with, ", stored.data_type_, ", but got ", tensor.dtype());
+  const at::Tensor base = tensor.tensor_data();
+  base.unsafeGetTensorImpl()->set_sizes_and_strides(stored.base_sizes_, stored.base_strides_, 0);
+  base._set_conj(false);
+  base._set_neg(false);
+  return at_npu::native::npu_format_cast(base, ACL_FORMAT_ND)
+      .as_strided(tensor.sizes(), tensor.strides(), tensor.storage_offset());
+}
+
+}  // namespace cann_ops::npu

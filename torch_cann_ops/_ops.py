@@ -1,0 +1,72 @@
+"""The typed wrappers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, SupportsIndex, Union
+
+import torch
+
+from torch_cann_ops import _load  # noqa: F401  (it defines the ops)
+
+Ints = Iterable[Union[SupportsIndex, torch.SymInt]]
+
+_flip = torch.ops.cann.flip.default
+_slice_v2 = torch.ops.cann.slice_v2.default
+_strided_slice = torch.ops.cann.strided_slice.default
+
+
+def as_list(values: Any) -> Any:
+    """Any usual form of a list of ints, or one int, as the dispatcher takes it."""
+    if isinstance(values, (list, tuple)):
+        return values
+    if isinstance(values, Iterable) and getattr(values, "ndim", 1) > 0:
+        return list(values)
+    return [values]
+
+
+def slice_lists(
+    starts: Any, ends: Any, axes: Any = None, steps: Any = None
+) -> tuple[Any, Any, Any, Any]:
+    """A slice's four lists, with the defaults filled in."""
+    starts = as_list(starts)
+    return (
+        starts,
+        as_list(ends),
+        list(range(len(starts))) if axes is None else as_list(axes),
+        [1] * len(starts) if steps is None else as_list(steps),
+    )
+
+
+def slice_v2(
+    x: torch.Tensor, starts: Ints, ends: Ints, axes: Ints | None = None, steps: Ints | None = None
+) -> torch.Tensor:
+    """Takes ``starts[i]:ends[i]:steps[i]`` on each ``axes[i]``, as a new contiguous tensor.
+
+    Args:
+        x: A dense tensor of any dtype and strides, of rank at most 8.
+        starts: The first indices. As in Python, negative bounds count from the end, and bounds
+            out of range are clamped.
+        ends: The indices to stop before.
+        axes: Distinct axes; by default the first ``len(starts)``.
+        steps: Positive steps; by default 1. `strided_slice` takes negative ones.
+    """
+    result: torch.Tensor = _slice_v2(x, *slice_lists(starts, ends, axes, steps))
+    return result
+
+
+def strided_slice(
+    x: torch.Tensor, starts: Ints, ends: Ints, axes: Ints | None = None, steps: Ints | None = None
+) -> torch.Tensor:
+    """As `slice_v2`, with any non-zero steps and exactly Python's results.
+
+    To run backwards through index 0, give an end below ``-size``, such as ``-2**63``.
+    """
+    result: torch.Tensor = _strided_slice(x, *slice_lists(starts, ends, axes, steps))
+    return result
+
+
+def flip(x: torch.Tensor, dims: Ints | SupportsIndex) -> torch.Tensor:
+    """Reverses `x` along `dims`, one axis or several distinct ones, as a new contiguous tensor."""
+    result: torch.Tensor = _flip(x, as_list(dims))
+    return result
