@@ -25,6 +25,11 @@ def as_list(values: Any) -> Any:
     return [values]
 
 
+def flip_lists(dims: Any) -> tuple[Any]:
+    """A flip's one list."""
+    return (as_list(dims),)
+
+
 def slice_lists(
     starts: Any, ends: Any, axes: Any = None, steps: Any = None
 ) -> tuple[Any, Any, Any, Any]:

@@ -53,10 +53,18 @@ def launches():
 
 
 @contextlib.contextmanager
-def held():
-    """Stalls torch_npu's task queue at its next launch until the block ends."""
-    library().fake_hold(True)
+def _switched_on(switch):
+    switch(True)
     try:
         yield
     finally:
-        library().fake_hold(False)
+        switch(False)
+
+
+def held():
+    """Stalls torch_npu's task queue at its next launch until the block ends."""
+    return _switched_on(library().fake_hold)
+
+
+def kernels_skipped():
+    return _switched_on(library().fake_skip_kernels)

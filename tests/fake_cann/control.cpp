@@ -58,6 +58,11 @@ void count(const std::string& counter, int64_t change) {
   control().counters[counter] += change;
 }
 
+int64_t counter(const std::string& name) {
+  const std::lock_guard lock(control().mutex);
+  return control().counters[name];
+}
+
 void log_launch(const std::function<std::string()>& json) {
   const std::lock_guard lock(control().mutex);
   if (control().logging) {
@@ -92,10 +97,10 @@ const char* aclGetRecentErrMsg() {
   return returned_text.empty() ? nullptr : returned_text.c_str();
 }
 
-int64_t fake_counter(const char* counter) {
-  const std::lock_guard lock(control().mutex);
-  return control().counters[counter];
-}
+int64_t fake_counter(const char* name) { return fake::counter(name); }
+
+// For measuring the host's side alone: launches are checked and counted, but compute nothing.
+void fake_skip_kernels(bool skip) { fake::count("kernels_skipped", skip ? 1 : -1); }
 
 // Turns logging on or off, and returns what was logged so far.
 const char* fake_log(bool on) {

@@ -26,6 +26,7 @@ int fail(int status, const std::string& text);
 // For what would hang or corrupt a real device.
 [[noreturn]] void die(const std::string& text);
 void count(const std::string& counter, int64_t change = 1);
+int64_t counter(const std::string& name);
 void log_launch(const std::function<std::string()>& json);
 // What a test has asked this function to return next, or 0.
 int64_t injected(const std::string& function);

@@ -226,6 +226,9 @@ int execute(void* workspace, uint64_t workspace_size, Executor* executor, void* 
   }
   log_launch([&] { return to_json(*executor, stream); });
   const bool empty = executor->tensors.back()->numel() == 0;
+  if (counter("kernels_skipped") != 0) {
+    return kOk;
+  }
   submit(stream, [=, kernel = std::move(executor->kernel)] {
     // Before and after, so that a workspace that overlaps an input or the output spoils it.
     const auto scribble = [&] {

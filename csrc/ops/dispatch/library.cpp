@@ -58,12 +58,14 @@ TORCH_LIBRARY(cann, library) {
 }
 
 TORCH_LIBRARY_FRAGMENT(cann_internal, library) {
+  std::vector<std::string> names;
   for_each_op([&](auto op) {
     using Op = decltype(op);
-    const std::string name = std::string(Op::kName).substr(std::strlen("cann::"));
+    const std::string& name = names.emplace_back(Op::kName + std::strlen("cann::"));
     library.def(c10::str(name, "_window(SymInt[] sizes, ", Op::kLists, ") -> SymInt[]").c_str(),
                 TORCH_FN(Entry<Op>::window));
   });
+  library.def("op_names() -> str[]", [names] { return names; });
 }
 
 }  // namespace cann_ops

@@ -1,0 +1,46 @@
+"""The batching rule that all the ops share."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any
+
+import torch
+from torch._ops import OpOverload
+
+from torch_cann_ops._windows import OPS, axes_position, touched_axes, window
+
+_MAX_RANK = 8
+
+
+def _on_axes(op: OpOverload, x: torch.Tensor, lists: Any, axes: list[int]) -> torch.Tensor:
+    arguments = list(lists)
+    arguments[axes_position(op)] = axes
+    result: torch.Tensor = op(x, *arguments)
+    return result
+
+
+def _batched(
+    op: OpOverload, _info: Any, in_dims: Any, x: torch.Tensor, *lists: Any
+) -> tuple[torch.Tensor, int]:
+    x = x.movedim(in_dims[0], 0)
+    window(op, x.shape[1:], *lists)  # bad arguments are reported in terms of one sample
+    axes = [axis + 1 for axis in touched_axes(op, x.dim() - 1, lists)]
+    if x.dim() <= _MAX_RANK:
+        return _on_axes(op, x, lists, axes), 0
+    if not axes:
+        return _on_axes(op, x.flatten(), lists, axes).view(x.shape), 0
+    # The batch makes a ninth axis. Around one axis, the others always fold into two.
+    for index, axis in enumerate(axes):
+        before, after = x.shape[:axis], x.shape[axis + 1 :]
+        folded = x.reshape(math.prod(before), x.shape[axis], math.prod(after))
+        folded = _on_axes(op, folded, [[values[index]] for values in lists], [1])
+        x = folded.view(*before, folded.shape[1], *after)
+    return x, 0
+
+
+def register() -> None:
+    """Gives every op its rule under torch.vmap."""
+    for op in OPS.values():
+        torch.library.register_vmap(op, functools.partial(_batched, op))

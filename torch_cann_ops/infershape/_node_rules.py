@@ -1,0 +1,89 @@
+"""The rules as a graph's nodes meet them: each reads a context and gives the output's shape."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from torch_cann_ops._explain import route
+from torch_cann_ops._windows import OPS
+from torch_cann_ops.infershape import _rules
+from torch_cann_ops.infershape._context import NodeContext
+from torch_cann_ops.infershape._shapes import UNKNOWN, Shape, is_unknown_rank
+
+Rule = Callable[[NodeContext], Shape]
+
+# torch gives these no pointwise tag, though they keep the shape of their first input.
+_SAME_SHAPE = {"to", "_to_copy", "contiguous", "detach", "alias", "dropout", "type_as"}
+
+# Stands in for an unknown size when a route is chosen. It is odd, the case in which bytes cannot
+# be widened, so a node shown on the AI Core is there for every size.
+_ODD_SIZE = 1023
+
+
+def _lists(context: NodeContext) -> list[Any]:
+    return [tensor.value for tensor in context.all_inputs()[1:]]
+
+
+def _our_rule(context: NodeContext) -> Shape:
+    rule: Callable[..., Shape] = getattr(_rules, context.type.removeprefix("cann::"))
+    return rule(context.required_input(0).shape, *_lists(context))
+
+
+def _broadcast(context: NodeContext) -> Shape:
+    return _rules.broadcast(*(tensor.shape for tensor in context.all_inputs()))
+
+
+def _same_shape(context: NodeContext) -> Shape:
+    return _rules.elementwise(context.required_input(0).shape)
+
+
+def _cat(context: NodeContext) -> Shape:
+    shapes = [tensor.shape for tensor in context.dynamic_input(0)]
+    return _rules.cat(shapes, context.attributes.get("dim", 0))
+
+
+def find_rule(node_type: str, pointwise: bool) -> Rule | None:
+    """The rule for an op, if it has one."""
+    namespace, _, name = node_type.partition("::")
+    if namespace == "cann":
+        return _our_rule if hasattr(_rules, name) else None
+    if namespace == "aten" and name in ("cat", "concat", "concatenate"):
+        return _cat
+    if namespace == "aten" and name in _SAME_SHAPE:
+        return _same_shape
+    return _broadcast if pointwise else None
+
+
+def _example_lists(context: NodeContext) -> list[Any] | None:
+    """A slice's or flip's lists. Bounds that are not constant become ones that cut both ends."""
+    lists = _lists(context)
+    if len(lists) == 4 and lists[2] is not None and lists[3] is not None:
+        starts, ends, axes, steps = lists
+        if starts is None or ends is None:
+            starts = [1 if step > 0 else -2 for step in steps]
+            ends = [-1 if step > 0 else 0 for step in steps]
+        return [starts, ends, axes, steps]
+    return None if None in lists else lists
+
+
+def with_kernel(context: NodeContext, soc: str) -> NodeContext:
+    """Adds the kernel that the route code chooses for one of our ops, on a contiguous input."""
+    x = context.required_input(0)
+    lists = _example_lists(context)
+    if is_unknown_rank(x.shape) or x.dtype is None or lists is None:
+        return dataclasses.replace(context, note="the kernel is chosen at run time")
+    sizes = [_ODD_SIZE if size == UNKNOWN else size for size in x.shape]
+    example = torch.empty(sizes, dtype=x.dtype, device="meta")
+    try:
+        calls = route(OPS[context.type.removeprefix("cann::")], example, lists, soc)
+    except NotImplementedError:
+        return dataclasses.replace(context, note=f"{soc} has no flip")
+    if not calls:
+        return context
+    engine = "AI CPU" if any(call.engine == "AI CPU" for call in calls) else "AI Core"
+    names = " + ".join(call.api for call in calls)
+    return dataclasses.replace(context, kernel_name=names, kernel_type=engine)

@@ -1,0 +1,110 @@
+"""Converters for CANN's graph engine: call `register` before ``torch.compile(backend="npu")``.
+
+A converter gets a list as Python ints, or as one GE tensor if any entry is symbolic. Strides are
+always positive here, because StridedSliceV3 departs from Python with negative ones.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import torch_npu  # noqa: F401  (it provides torchair)
+from torchair import register_fx_node_ge_converter
+from torchair._ge_concrete_graph import ge_apis as ge
+from torchair.ge import Const, DataType
+
+from torch_cann_ops._windows import OPS, window
+
+# Keeps GE's sums of bounds and strides within int64. No axis is this long.
+_LONGEST_STEP = 2**40
+
+
+def _tensor(values: Any) -> Any:
+    return Const(list(values), dtype=DataType.DT_INT64) if isinstance(values, list) else values
+
+
+def _reverse(x: Any, axes: list[int]) -> Any:
+    return ge.ReverseV2(x, _tensor(axes)) if axes else x
+
+
+def _mirrored(starts: Any, ends: Any, axes: list[int], steps: Any) -> tuple[Any, ...]:
+    """Starts, ends, positive strides and the axes to reverse first: x[a:b:-k] is rev(x)[~a:~b:k]."""
+    # The Meta kernel has guarded on the sign of a symbolic step already.
+    backward = [bool(step < 0) for step in (steps if isinstance(steps, list) else steps.meta)]
+    masks = [-1 if back else 0 for back in backward]
+
+    def mirror(bounds: Any) -> Any:
+        if isinstance(bounds, list):
+            return [bound ^ mask for bound, mask in zip(bounds, masks)]
+        return ge.BitwiseXor(bounds, _tensor(masks)) if any(backward) else bounds
+
+    if isinstance(steps, list):
+        steps = [min(abs(step), _LONGEST_STEP) for step in steps]
+    elif any(backward):
+        steps = ge.Abs(steps)
+    return mirror(starts), mirror(ends), steps, [a for a, back in zip(axes, backward) if back]
+
+
+def _flip(x: Any, dims: list[int]) -> Any:
+    return _reverse(x, list(dims)) if dims and x.rank > 0 else ge.TensorMove(x)
+
+
+def _slice(x: Any, starts: Any, ends: Any, axes: list[int], steps: Any) -> Any:
+    if not axes:  # StridedSliceV3 reads no axes as all axes
+        return ge.TensorMove(x)
+    sizes = [x.symsize[axis] for axis in axes]
+    static = all(isinstance(values, list) for values in (starts, ends, steps))
+    if not (static and all(isinstance(size, int) for size in sizes)):
+        starts, ends, steps, backward = _mirrored(starts, ends, axes, steps)
+        return ge.StridedSliceV3(_reverse(x, backward), *map(_tensor, (starts, ends, axes, steps)))
+    # With everything known, slice first, so that less is reversed.
+    ranges = window(OPS["strided_slice"], sizes, starts, ends, list(range(len(axes))), steps)
+    picks = [range(r.start, r.start + r.length * r.step, r.step)[:: 1 if r.step > 0 else -1] for r in ranges]
+    starts = [pick[0] if pick else 0 for pick in picks]
+    ends = [pick[-1] + 1 if pick else 0 for pick in picks]
+    strides = [pick.step if len(pick) > 1 else 1 for pick in picks]
+    picked = ge.StridedSliceV3(x, *map(_tensor, (starts, ends, axes, strides)))
+    return _reverse(picked, [axis for axis, step in zip(axes, steps) if step < 0])
+
+
+def _spread(values: Any, others: Any, axes: list[int], rank: int) -> Any:
+    """One entry for every axis: from `values` on `axes`, and from `others` elsewhere."""
+    order = [axes.index(axis) if axis in axes else len(axes) + axis for axis in range(rank)]
+    if isinstance(values, list) and isinstance(others, list):
+        return _tensor([(values + others)[index] for index in order])
+    joined = ge.ConcatV2([_tensor(values), _tensor(others)], concat_dim=0, N=2)
+    return ge.Gather(joined, _tensor(order))
+
+
+def _slice_backward(
+    grad: Any, axis_sizes: Any, starts: Any, ends: Any, axes: list[int], steps: Any
+) -> Any:
+    if not axes:
+        return ge.TensorMove(grad)
+    rank = grad.rank
+    axes = [axis % rank for axis in axes]
+    starts, ends, steps, backward = _mirrored(starts, ends, axes, steps)
+    static = all(isinstance(size, int) for size in grad.symsize)
+    sizes = list(grad.symsize) if static else ge.Shape(grad, dtype=DataType.DT_INT64)
+    spread = functools.partial(_spread, axes=axes, rank=rank)
+    written = ge.StridedSliceGrad(
+        spread(axis_sizes, sizes),
+        spread(starts, [0] * rank),
+        spread(ends, sizes),
+        spread(steps, [1] * rank),
+        grad,
+    )
+    return _reverse(written, backward)
+
+
+def register() -> None:
+    """Registers converters for the three ops and for the gradient of a slice."""
+    converters = {
+        "flip": _flip,
+        "slice_v2": _slice,
+        "strided_slice": _slice,
+        "slice_backward": _slice_backward,
+    }
+    for name, converter in converters.items():
+        register_fx_node_ge_converter(OPS[name])(converter)
