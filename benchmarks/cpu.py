@@ -11,7 +11,9 @@ import torch
 from benchmarks.timing import Call, interleaved
 from benchmarks.workloads import Workload
 
-RIVALS = ("numpy", "onnxruntime", "inductor")
+RIVALS = ("numpy", "onnxruntime", "inductor", "floor")
+
+_CACHE_LINE = 64
 
 
 def _as_numpy(x: torch.Tensor) -> Any:
@@ -61,6 +63,14 @@ def _rival(name: str, workload: Workload, x: torch.Tensor) -> Call | None:
     return lambda: compiled(x)
 
 
+def _same_traffic(workload: Workload, x: torch.Tensor, output_bytes: int) -> torch.Tensor:
+    """A buffer whose copy moves as many cache lines as the workload must: its memory floor."""
+    offsets = torch.arange(x.numel(), dtype=torch.int32).as_strided(x.shape, x.stride())
+    read = torch.zeros(x.nbytes // _CACHE_LINE + 1, dtype=torch.bool)
+    read[workload.native()(offsets) // (_CACHE_LINE // x.itemsize)] = True
+    return torch.ones((int(read.sum()) * _CACHE_LINE + output_bytes) // 2, dtype=torch.uint8)
+
+
 def forward(workload: Workload, rounds: int, rivals: Collection[str]) -> dict[str, Any]:
     """Times each contender, allocation included, after checking that they agree."""
     x = workload.make_input()
@@ -71,10 +81,14 @@ def forward(workload: Workload, rounds: int, rivals: Collection[str]) -> dict[st
         "native": lambda: native(x),
         "copy": lambda: expected.clone(),
     }
-    calls.update({name: call for name in rivals if (call := _rival(name, workload, x))})
+    for name in rivals:
+        if name != "floor" and (call := _rival(name, workload, x)):
+            calls[name] = call
     for name, call in calls.items():
         if not torch.equal(torch.as_tensor(call()).view(expected.dtype), expected):
             raise AssertionError(f"{name} gives a wrong result on {workload.name}")
+    if "floor" in rivals:
+        calls["floor"] = _same_traffic(workload, x, expected.nbytes).clone
     return dict(interleaved(calls, rounds))
 
 

@@ -60,7 +60,8 @@ def compile_flags() -> list[str]:
     """The flags for every source."""
     standard = "c++20" if torch.__version__ >= "2.10" else "c++17"
     abi = f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}"
-    return [f"-std={standard}", "-O2", "-DNDEBUG", "-fPIC", "-fvisibility-inlines-hidden", abi]
+    direct_calls = ["-fvisibility-inlines-hidden", "-fno-semantic-interposition", "-fno-plt"]
+    return [f"-std={standard}", abi, "-O2", "-DNDEBUG", "-fPIC", *direct_calls]
 
 
 def core_library() -> Library:

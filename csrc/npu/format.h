@@ -6,17 +6,22 @@
 
 namespace cann_ops::npu {
 
+// As at::empty, less the trip through the dispatcher.
+inline at::Tensor empty_plain(c10::IntArrayRef sizes, const at::TensorOptions& options) {
+  return at_npu::native::empty_with_format(sizes, options, ACL_FORMAT_ND);
+}
+
 // aclnn neither refuses nor converts a private format such as FRACTAL_NZ: it returns scrambled
 // values. Plain formats are left alone, because npu_format_cast would retag them in place.
 inline at::Tensor in_plain_format(const char* op, const at::Tensor& tensor) {
-  const int64_t format = at_npu::native::get_npu_format(tensor);
+  const torch_npu::NPUStorageDesc& stored =
+      static_cast<torch_npu::NPUStorageImpl*>(tensor.storage().unsafeGetStorageImpl())->npu_desc_;
+  const aclFormat format = stored.npu_format_;
   if (format == ACL_FORMAT_ND || format == ACL_FORMAT_NCHW || format == ACL_FORMAT_NHWC ||
       format == ACL_FORMAT_NCDHW) {
     return tensor;
   }
   // torch_npu converts a view through the old aclop path or not at all, so convert its base.
-  const torch_npu::NPUStorageDesc& stored =
-      static_cast<torch_npu::NPUStorageImpl*>(tensor.storage().unsafeGetStorageImpl())->npu_desc_;
   TORCH_CHECK(stored.data_type_ == tensor.dtype(), op, ": an input in a private format must have ",
               "the dtype that it was stored with, ", stored.data_type_, ", but got ", tensor.dtype());
   const at::Tensor base = tensor.tensor_data();

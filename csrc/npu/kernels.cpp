@@ -1,5 +1,4 @@
 // The PrivateUse1 kernels: plan a route, then launch its calls.
-#include <ATen/ops/empty.h>
 #include <c10/core/DeviceGuard.h>
 
 #include "npu/aclnn/launch.h"
@@ -48,7 +47,7 @@ class Buffers {
       return buffer == route::Buffer::kInput ? input_ : output_;
     }
     if (!scratch_.defined()) {
-      scratch_ = at::empty(as_array(lengths(window_)), output_.options());
+      scratch_ = empty_plain(as_array(lengths(window_)), output_.options());
     }
     return scratch_;
   }
@@ -93,7 +92,7 @@ at::Tensor follow(PlanRoute plan, const char* op, const at::Tensor& self,
   const auto planned = plan(
       window, route_input(self.scalar_type(), self.storage_offset(), self.strides()), soc.chip);
   const route::Route& route = checked_route(op, soc.name, planned);
-  at::Tensor result = at::empty(as_array(result_shape), self.options());
+  at::Tensor result = empty_plain(as_array(result_shape), self.options());
   if (route.empty()) {
     return result;
   }

@@ -53,18 +53,19 @@ def launches():
 
 
 @contextlib.contextmanager
-def _switched_on(switch):
-    switch(True)
+def held(hold=True):
+    """Stalls torch_npu's task queue at its next launch until the block ends."""
+    library().fake_hold(hold)
     try:
         yield
     finally:
-        switch(False)
+        library().fake_hold(False)
 
 
-def held():
-    """Stalls torch_npu's task queue at its next launch until the block ends."""
-    return _switched_on(library().fake_hold)
-
-
+@contextlib.contextmanager
 def kernels_skipped():
-    return _switched_on(library().fake_skip_kernels)
+    library().fake_skip_kernels(True)
+    try:
+        yield
+    finally:
+        library().fake_skip_kernels(False)

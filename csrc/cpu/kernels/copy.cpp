@@ -16,12 +16,16 @@ Rows rows_along_last(const char* source, char* target, Axes axes) {
   return {source, target, axes, column};
 }
 
+// Few enough source cache lines that they stay in the first-level cache.
+int64_t strip_width(const Rows& rows) {
+  constexpr int64_t kLines = 64;
+  return kLines * kCacheLine / std::min(std::abs(rows.column.source_stride), kCacheLine);
+}
+
 template <class Kernel>
 void in_cache_order(Rows rows, const Kernel& kernel) {
-  constexpr int64_t kStripLines = 64;
   if (bring_neighbours_together(rows)) {
-    const int64_t pitch = std::min(std::abs(rows.column.source_stride), kCacheLine);
-    in_strips(rows, kStripLines * kCacheLine / pitch, kernel);
+    in_strips(rows, strip_width(rows), kernel);
   } else {
     kernel(rows);
   }
@@ -43,7 +47,7 @@ bool try_transpose(Rows rows, int64_t run) {
   if (!bring_neighbours_together(rows) || !can_transpose(rows, run)) {
     return false;
   }
-  in_cache_order(rows, [&](const Rows& strip) { transpose_rows(strip, run); });
+  in_strips(rows, strip_width(rows), [&](const Rows& strip) { transpose_rows(strip, run); });
   return true;
 }
 

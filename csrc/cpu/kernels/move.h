@@ -22,29 +22,23 @@ struct OverlappingMove {
   }
 };
 
-// Hardware prefetchers lose the trail between runs, so this asks for a later run as it goes.
+// For runs above a cache line. All stores but the first and last are aligned.
 struct LineMove {
   int64_t run;
-  int64_t ahead;
+  Lookahead ahead;
   CANN_OPS_INLINE void operator()(const char* source, char* target) const {
-    for (int64_t done = 0; done < run - kCacheLine; done += kCacheLine) {
-      __builtin_prefetch(source + done + ahead);
+    auto done = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(target) % kVectorBytes);
+    store(target, load<Vector>(source));
+    for (; done < run - kCacheLine; done += kCacheLine) {
       move_line(source + done, target + done);
     }
-    __builtin_prefetch(source + run - 1 + ahead);
     move_line(source + run - kCacheLine, target + run - kCacheLine);
   }
-  static CANN_OPS_INLINE void move_line(const char* source, char* target) {
+  CANN_OPS_INLINE void move_line(const char* source, char* target) const {
+    ahead.prefetch(source, target);
     for (int64_t done = 0; done < kCacheLine; done += kVectorBytes) {
       store(target + done, load<Vector>(source + done));
     }
-  }
-};
-
-struct LibraryMove {
-  int64_t run;
-  CANN_OPS_INLINE void operator()(const char* source, char* target) const {
-    std::memcpy(target, source, run);
   }
 };
 
@@ -73,12 +67,14 @@ void move_short_runs(const Rows& rows, int64_t run) {
 }
 
 inline void move_runs(const Rows& rows, int64_t run) {
-  constexpr int64_t kLibraryRun = 8192;
-  constexpr int64_t kPrefetchBytes = 2048;
-  if (run >= kLibraryRun) {
-    move_each(rows, LibraryMove{run});
-  } else if (run > kCacheLine) {
-    move_each(rows, LineMove{run, (kPrefetchBytes / run + 1) * rows.column.source_stride});
+  if (run > kCacheLine) {
+    Lookahead ahead = Lookahead::along(rows, run);
+    // The hardware follows short forward strides, and a prefetch past a row's end is wasted.
+    constexpr int64_t kFollowedStride = 2048;
+    if (rows.column.source_stride > 0 && rows.column.source_stride < kFollowedStride) {
+      ahead.source = 0;
+    }
+    move_each(rows, LineMove{run, ahead});
   } else {
     move_short_runs<kCacheLine / 2>(rows, run);
   }

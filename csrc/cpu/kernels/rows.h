@@ -21,6 +21,34 @@ constexpr Axis kSingle{1, 0, 0};
 
 inline Axis innermost(const Axes& axes) { return axes.empty() ? kSingle : axes.back(); }
 
+// Hardware prefetchers lose the trail at each jump and each page, so the kernels ask for the bytes
+// that they will need a little later. A prefetch never faults, wherever it points.
+struct Lookahead {
+  int64_t source;
+  int64_t target;
+
+  // About kDistance bytes of output further on, for columns of `unit_bytes`.
+  static Lookahead along(const Rows& rows, int64_t unit_bytes) {
+    constexpr int64_t kDistance = 1024;
+    constexpr int64_t kLongStretch = 8192;
+    if (unit_bytes > kLongStretch) {
+      return {kDistance, kDistance};
+    }
+    // Widely spaced units take a line each, whatever their size.
+    const int64_t spacing = std::min(std::abs(rows.column.source_stride), kCacheLine);
+    const int64_t cost = std::max(unit_bytes, spacing);
+    const bool within_row = rows.outer.empty() || rows.column.length * cost > kLongStretch;
+    const Axis axis = within_row ? rows.column : rows.outer.back();
+    const int64_t count = kDistance / (within_row ? cost : rows.column.length * cost) + 1;
+    return {count * axis.source_stride, count * axis.target_stride};
+  }
+
+  CANN_OPS_INLINE void prefetch(const char* from, const char* to) const {
+    __builtin_prefetch(from + source);
+    __builtin_prefetch(to + target, /*for writing*/ 1);
+  }
+};
+
 template <class Row>
 CANN_OPS_INLINE void for_each_row(const Rows& rows, const Row row) {
   const Axis inner = innermost(rows.outer);

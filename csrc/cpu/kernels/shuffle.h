@@ -56,7 +56,7 @@ struct Shuffle {
   int64_t unit_bytes;
   int64_t units_per_step;
   Recipe step;
-  Recipe last_lane;  // relative to the row's last unit
+  Recipe last_lane;  // relative to the row's last unit; only where units do not fill a lane
 };
 
 // On success the unit's axes are gone from `axes`, whose last axis is then the column.
@@ -91,7 +91,7 @@ inline std::optional<Shuffle> plan_shuffle(Axes& axes) {
   }
   const int64_t units_per_step = kLaneBytes / unit_bytes;
   const auto step = find_recipe(first, units_per_step * unit_bytes);
-  const auto last_lane = find_recipe(last, kLaneBytes);
+  const auto last_lane = kLaneBytes % unit_bytes == 0 ? Recipe{} : find_recipe(last, kLaneBytes);
   if (!step || !last_lane) {
     return std::nullopt;
   }
@@ -130,18 +130,28 @@ __attribute__((noinline)) void shuffle_whole_lanes(const Rows& rows, const Shuff
   const int64_t stride = shuffle.units_per_step * rows.column.source_stride;
   const int64_t row_bytes = rows.column.length * shuffle.unit_bytes;
   const int64_t last = (rows.column.length - shuffle.units_per_step) * rows.column.source_stride;
-  for_each_row(rows, [=](const char* source, char* target) {
-    int64_t done = 0;
-    int64_t offset = 0;
-    for (; done + kVectorBytes <= row_bytes; done += kVectorBytes, offset += kLanes * stride) {
-      store(target + done, pick_vector(source + offset, stride));
-    }
-    if (done + kLaneBytes < row_bytes) {
-      store(target + done, pick_lane(source + offset, 0));
-    }
-    if (done < row_bytes) {
+  const Lookahead ahead = Lookahead::along(rows, shuffle.unit_bytes);
+  if (row_bytes <= 2 * kLaneBytes) {
+    for_each_row(rows, [=](const char* source, char* target) {
+      ahead.prefetch(source, target);
+      store(target, pick_lane(source, 0));
       store(target + row_bytes - kLaneBytes, pick_lane(source + last, 0));
+    });
+    return;
+  }
+  // The last vector steps back, and overlaps the one before.
+  const int64_t last_vector = last - (kLanes - 1) * stride;
+  for_each_row(rows, [=](const char* source, char* target) {
+    char* const end = target + row_bytes - kVectorBytes;
+    const char* from = source;
+    for (char* to = target; to < end; to += kVectorBytes, from += kLanes * stride) {
+      ahead.prefetch(from, to);
+      if constexpr (Loads > 2) {
+        __builtin_prefetch(from + stride + ahead.source);
+      }
+      store(to, pick_vector(from, stride));
     }
+    store(end, pick_vector(source + last_vector, stride));
   });
 }
 
@@ -152,9 +162,10 @@ __attribute__((noinline)) void shuffle_partial_lanes(const Rows& rows, const Shu
   const int64_t step_bytes = shuffle.units_per_step * shuffle.unit_bytes;
   const int64_t last_lane = rows.column.length * shuffle.unit_bytes - kLaneBytes;
   const int64_t last_unit = (rows.column.length - 1) * rows.column.source_stride;
+  const Lookahead ahead = Lookahead::along(rows, shuffle.unit_bytes);
   for_each_row(rows, [=, &shuffle](const char* source, char* target) {
-#pragma GCC unroll 2
     for (int64_t done = 0, offset = 0; done < last_lane; done += step_bytes, offset += stride) {
+      ahead.prefetch(source + offset, target + done);
       store(target + done, pick_lane(source + offset, 0));
     }
     decltype(pick_lane(source, 0)) tail{};

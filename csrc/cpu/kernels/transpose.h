@@ -12,6 +12,7 @@ template <int64_t Width, class V>
 CANN_OPS_INLINE void transpose_block(const char* source, int64_t source_stride, char* target,
                                      int64_t target_stride) {
   constexpr int64_t kSide = kLaneBytes / Width;
+  constexpr int64_t kRowsAhead = std::max<int64_t>(kSide, 8);
   constexpr auto kBytes = std::make_index_sequence<sizeof(V)>{};
   std::array<V, kSide> lines;
 #pragma GCC unroll 16
@@ -30,6 +31,7 @@ CANN_OPS_INLINE void transpose_block(const char* source, int64_t source_stride, 
   }
 #pragma GCC unroll 16
   for (int64_t i = 0; i < kSide; ++i) {
+    __builtin_prefetch(target + (i + kRowsAhead) * target_stride, /*for writing*/ 1);
     store(target + i * target_stride, lines[i]);
   }
 }

@@ -1,6 +1,6 @@
 #include "npu/aclnn/launch.h"
 
-#include <ATen/ops/empty.h>
+#include <torch_npu/csrc/core/npu/NPUCachingAllocator.h>
 #include <torch_npu/csrc/core/npu/NPUStream.h>
 #include <torch_npu/csrc/framework/OpCommand.h>
 
@@ -11,10 +11,11 @@ __attribute__((weak)) void InitExecSubTheadCtx(aclrtStream stream);
 namespace cann_ops::aclnn {
 namespace {
 
-// at::empty draws on the caching allocator; torch_npu's allocate_workspace is another pool.
-at::Tensor take_workspace(const std::string& api, uint64_t size) {
+// The allocator behind at::empty, without the cost of a tensor. torch_npu's allocate_workspace
+// draws on another pool.
+c10::DataPtr take_workspace(const std::string& api, uint64_t size) {
   try {
-    return at::empty({static_cast<int64_t>(size)}, at::device(at::kPrivateUse1).dtype(at::kByte));
+    return size == 0 ? c10::DataPtr() : c10_npu::NPUCachingAllocator::get()->allocate(size);
   } catch (const c10::OutOfMemoryError& error) {
     TORCH_CHECK_WITH(OutOfMemoryError, false, api, " needs ", size,
                      " bytes of workspace. Free device memory, or work on a smaller tensor.\n",
@@ -36,12 +37,8 @@ void* prepare_thread() {
 
 void enqueue(const std::string& api, Execute* execute, std::shared_ptr<Plan> plan, void* stream) {
   // Freed on return: whatever reuses the block is behind this launch on the same stream.
-  at::Tensor workspace;
-  void* memory = nullptr;
-  if (plan->workspace_size > 0) {
-    workspace = take_workspace(api, plan->workspace_size);
-    memory = workspace.mutable_data_ptr();
-  }
+  const c10::DataPtr workspace = take_workspace(api, plan->workspace_size);
+  void* memory = workspace.get();
   // torch_npu copies or moves the closure, and may keep it long after its one run. So it shares
   // the plan, holds no tensor, and releases the descriptors itself.
   at_npu::native::OpCommand::RunOpApiV2(api, [&api, execute, plan = std::move(plan), memory, stream] {

@@ -1,0 +1,176 @@
+// Runs a strided copy over all small lengths, widths and steps, between guard pages, and compares
+// it with a byte-by-byte copy. Built once for each instruction set.
+#include <sys/mman.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <random>
+#include <vector>
+
+#include "cpu/kernels/copy.h"
+#include "cpu/kernels/simd.h"
+
+namespace {
+
+using cann_ops::Axes;
+using cann_ops::Axis;
+
+constexpr int64_t kRoom = int64_t{4} << 20;
+constexpr char kUntouched = 0x55;
+
+// kRoom bytes with pages on both sides that fault.
+char* guarded() {
+  auto* pages = static_cast<char*>(
+      mmap(nullptr, 3 * kRoom, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  mprotect(pages + kRoom, kRoom, PROT_READ | PROT_WRITE);
+  return pages + kRoom;
+}
+
+struct Extent {
+  int64_t first = 0;  // from the lowest byte to the first one copied
+  int64_t bytes = 1;
+};
+
+Extent extent(const Axes& axes, int64_t Axis::* stride) {
+  Extent found;
+  for (const Axis& axis : axes) {
+    const int64_t reach = axis.*stride * (axis.length - 1);
+    found.first -= std::min<int64_t>(reach, 0);
+    found.bytes += std::abs(reach);
+  }
+  return found;
+}
+
+void reference(const char* source, char* target, const Axis* axis, const Axis* last) {
+  for (int64_t i = 0; i < axis->length; ++i) {
+    if (axis == last) {
+      target[i] = source[i];
+    } else {
+      reference(source + i * axis->source_stride, target + i * axis->target_stride, axis + 1, last);
+    }
+  }
+}
+
+class Checker {
+ public:
+  Checker() {
+    std::mt19937_64 bits(0);
+    for (int64_t i = 0; i < kRoom; i += 8) {
+      const uint64_t word = bits();
+      std::memcpy(source_ + i, &word, sizeof(word));
+    }
+  }
+
+  // `outer` holds lengths and source strides. `spread` spaces the target out, as a gradient does.
+  void check(std::vector<Axis> outer, int64_t run, int64_t spread = 1) {
+    int64_t pitch = run * spread;
+    for (auto axis = outer.rbegin(); axis != outer.rend(); ++axis) {
+      axis->target_stride = pitch;
+      pitch *= axis->length;
+    }
+    Axes axes;
+    for (const Axis& axis : outer) {
+      axes.push_back(axis);
+    }
+    axes.push_back({run, 1, 1});
+    const Extent read = extent(axes, &Axis::source_stride);
+    const Extent written = extent(axes, &Axis::target_stride);
+    if (read.bytes > kRoom || written.bytes > kRoom) {
+      return;
+    }
+    for (const bool at_end : {false, true}) {
+      const char* source = source_ + (at_end ? kRoom - read.bytes : 0) + read.first;
+      char* target = target_ + (at_end ? kRoom - written.bytes : 0);
+      std::vector<char> expected(written.bytes, kUntouched);
+      std::memset(target, kUntouched, written.bytes);
+      reference(source, expected.data() + written.first, axes.begin(), &axes.back());
+      cann_ops::cpu::CANN_OPS_ISA::copy(source, target + written.first, axes);
+      if (std::memcmp(target, expected.data(), written.bytes) != 0) {
+        fail(axes);
+      }
+    }
+    ++checked_;
+  }
+
+  int64_t checked() const { return checked_; }
+
+ private:
+  [[noreturn]] static void fail(const Axes& axes) {
+    for (const Axis& axis : axes) {
+      std::printf("length %ld, strides %ld and %ld\n", axis.length, axis.source_stride,
+                  axis.target_stride);
+    }
+    std::exit(1);
+  }
+
+  char* source_ = guarded();
+  char* target_ = guarded();
+  int64_t checked_ = 0;
+};
+
+// Enough rows that the copy is planned, and not taken for a tiny one.
+int64_t rows_of(int64_t row_bytes) { return 520 / row_bytes + 1; }
+
+void check_rows(Checker& checker) {
+  for (int64_t run = 1; run <= 130; run += run < 34 ? 1 : 15) {
+    for (int64_t step = -9; step <= 9; ++step) {
+      for (int64_t length = 1; length <= 2 + 100 / run; ++length) {
+        const int64_t rows = rows_of(length * run);
+        const int64_t pitch = (std::abs(step) * (length - 1) + 1) * run;
+        checker.check({{rows, pitch, 0}, {length, step * run, 0}}, run);
+        checker.check({{rows, -pitch - 1, 0}, {length, step * run + 1, 0}}, run);
+        checker.check({{2, pitch, 0}, {length, step * run, 0}}, run, step < 0 ? -2 : 3);
+      }
+      checker.check({{rows_of(run) + std::abs(step), step * run, 0}}, run);
+    }
+  }
+}
+
+void check_transposes(Checker& checker) {
+  for (const int64_t width : {1, 2, 3, 4, 8, 16}) {
+    for (int64_t rows = 2; rows <= 3 + 34 / width; ++rows) {
+      for (const int64_t columns : {2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 47, 130, 263}) {
+        for (const int64_t across : {width, -width, 2 * width}) {
+          const int64_t down = rows * std::abs(across);
+          const Axis planes{rows_of(rows * columns * width), down * columns, 0};
+          checker.check({planes, {rows, across, 0}, {columns, down, 0}}, width);
+          checker.check({{rows, across, 0}, planes, {columns, -down, 0}}, width);
+        }
+      }
+    }
+  }
+}
+
+void check_random_nests(Checker& checker) {
+  std::mt19937 random(0);
+  const auto between = [&](int64_t low, int64_t high) {
+    return low + static_cast<int64_t>(random() % (high - low + 1));
+  };
+  for (int trial = 0; trial < 6000; ++trial) {
+    const int64_t run = int64_t{1} << between(0, 3);
+    std::vector<Axis> outer;
+    int64_t pitch = run;
+    for (int64_t bytes = run; outer.size() < cann_ops::kMaxRank && bytes < 1500;) {
+      const int64_t length = between(0, 3) > 0 ? between(1, 5) : between(6, 60);
+      const int64_t step = between(0, 1) > 0 ? between(-3, 3) : 2 * between(0, 1) - 1;
+      outer.insert(outer.begin(), {length, step * pitch, 0});
+      pitch *= std::max<int64_t>(std::abs(step), 1) * length + between(0, 1);
+      bytes *= length;
+    }
+    if (trial % 3 == 0) {
+      std::shuffle(outer.begin(), outer.end(), random);
+    }
+    checker.check(outer, run);
+  }
+}
+
+}  // namespace
+
+int main() {
+  Checker checker;
+  check_rows(checker);
+  check_transposes(checker);
+  check_random_nests(checker);
+  std::printf("%ld copies matched\n", checker.checked());
+}

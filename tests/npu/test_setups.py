@@ -1,0 +1,138 @@
+"""Other chips, queue modes, library layouts and import orders. Each needs a process of its own."""
+
+import json
+import signal
+
+import pytest
+import torch
+
+from tests import fake_cann
+from tests.fake_cann.build import environment
+from tests.support import run_python
+
+CHIPS = ["Ascend910B", "Ascend910B4-1", "Ascend910_9391", "Ascend950PR_9599", "Ascend310P3"]
+
+
+def rerun(*arguments, **settings):
+    done = run_python(None, "-m", "pytest", "-q", *arguments, env=environment(**settings))
+    assert " passed" in done.stdout
+
+
+@pytest.mark.parametrize("queue", ["0", "2"])
+def test_queue_modes(queue):
+    # torch_npu refuses to capture a graph in mode 2.
+    chosen = "not graph_capture and not npugraph_ex" if queue == "2" else ""
+    rerun("tests/npu/test_runtime.py", "-k", chosen, TASK_QUEUE_ENABLE=queue)
+
+
+@pytest.mark.parametrize("soc", CHIPS)
+def test_explain_and_values_on_each_chip(soc):
+    rerun("tests/npu/test_routes.py", "-k", "explain", FAKE_CANN_SOC=soc)
+
+
+@pytest.mark.parametrize(
+    ("soc", "layout"), [*((soc, "split") for soc in CHIPS), ("Ascend910B1", "single")]
+)
+def test_check_passes(soc, layout):
+    env = environment(layout, FAKE_CANN_SOC=soc)
+    output = run_python(None, "-m", "torch_cann_ops", "check", env=env).stdout
+    assert "npu:1" in output
+    assert output.endswith(" 0 failed, 0 skipped\n")
+
+
+def test_check_fails_when_a_kernel_does_nothing():
+    code = """
+        import sys
+        from tests import fake_cann
+        from torch_cann_ops.__main__ import main
+        with fake_cann.kernels_skipped():
+            sys.exit(main())
+    """
+    done = run_python(code, "check", "--device", "npu:0", check=False)
+    assert done.returncode == 1
+    assert "torch.bfloat16: wrong result" in done.stdout
+
+
+def test_the_310b_slices_and_refuses_to_flip():
+    env = environment(FAKE_CANN_SOC="Ascend310B4")
+    output = run_python(None, "-m", "torch_cann_ops", "check", "--device", "npu:0", env=env).stdout
+    assert "skipped: this chip has no flip" in output
+    code = "import torch, torch_cann_ops; torch_cann_ops.flip(torch.ones(3).npu(), 0)"
+    error = run_python(code, env=env, check=False).stderr
+    assert "cann::flip: reversing an axis needs aclnnFlip, which Ascend310B4 does not have" in error
+
+
+def test_info_names_the_chip_and_both_libraries():
+    output = run_python(None, "-m", "torch_cann_ops", "info").stdout
+    for expected in ("2 x Ascend910B1 (A2)", "libcann_ops-torch", "libcann_ops_npu-torch", "9.1.0"):
+        assert expected in output
+
+
+def test_importing_does_not_initialise_the_npu():
+    code = """
+        import torch, torch_cann_ops
+        from tests import fake_cann
+        print(torch.npu.is_initialized(), fake_cann.counter("inits"))
+        print(torch._C._dispatch_has_kernel_for_dispatch_key("cann::flip", "PrivateUse1"))
+    """
+    assert run_python(code).stdout.split() == ["False", "0", "True"]
+
+
+def test_torch_npu_may_be_imported_afterwards():
+    code = """
+        import sys, torch, torch_cann_ops
+        assert "torch_npu" not in sys.modules
+        import torch_npu
+        from tests import fake_cann
+        x = torch.arange(3.0).npu()
+        with fake_cann.launches() as seen:
+            result = torch_cann_ops.flip(x, 0)
+        print(seen[0]["api"], result.cpu().tolist())
+    """
+    output = run_python(code, env=environment(TORCH_DEVICE_BACKEND_AUTOLOAD="0")).stdout
+    assert output == "aclnnFlip [2.0, 1.0, 0.0]\n"
+
+
+def test_the_example_trains_on_the_npu(capsys):
+    from examples import train_tiny_net
+    from tests.host_arithmetic import host_arithmetic
+
+    with fake_cann.launches() as seen, host_arithmetic():
+        train_tiny_net.main()
+    assert "Training on npu" in capsys.readouterr().out
+    assert sum(launch["api"] == "aclnnSliceV2" for launch in seen) == 2 * 8 * train_tiny_net.STEPS
+
+
+def test_the_benchmark_reports_counts_on_the_stand_in(tmp_path):
+    arguments = "--device", "npu", "--filter", "reverse-scan", "--rounds", "2"
+    run_python(None, "-m", "benchmarks", *arguments, "--json", tmp_path / "out.json")
+    record = json.loads((tmp_path / "out.json").read_text())
+    assert "not an NPU" in record["title"]
+    row = record["results"]["reverse-scan-bf16"]
+    assert (row["ours"]["ai_cpu_tasks"], row["native"]["ai_cpu_tasks"]) == (0, 1)
+
+
+@pytest.mark.parametrize("backward", [False, True])
+def test_the_benchmark_is_ready_for_hardware(monkeypatch, backward):
+    from benchmarks import npu, workloads
+
+    monkeypatch.setattr(fake_cann, "ACTIVE", False)
+    row = npu.measure(workloads.load("models")[-1], rounds=2, backward=backward)
+    for figures in (row["ours"], row["native"]):
+        assert set(figures) == {"median_us", "spread", "host_us", "peak_bytes"}
+        assert figures["peak_bytes"] > 0
+
+
+def test_the_stand_in_faults_when_the_host_touches_device_memory():
+    code = "import ctypes, torch; ctypes.string_at(torch.ones(4).npu().data_ptr(), 1)"
+    assert run_python(code, check=False).returncode == -signal.SIGSEGV
+
+
+def test_the_stand_in_runs_a_stream_only_when_it_is_waited_for():
+    x = torch.zeros(1).npu()
+    side = torch.npu.Stream()
+    with torch.npu.stream(side):
+        x.fill_(1)
+    assert x.cpu().item() == 0
+    side.synchronize()
+    assert x.cpu().item() == 1

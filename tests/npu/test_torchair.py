@@ -1,0 +1,146 @@
+"""Exports GE graphs through the torchair in the torch_npu wheel, and evaluates them with NumPy."""
+
+import functools
+import sys
+from unittest import mock
+
+import numpy as np
+import pytest
+import torch
+
+from tests.cases import valid_cases
+from tests.support import MAX, MIN, SS
+from torch_cann_ops import flip, slice_v2, strided_slice
+
+
+def index(starts, ends, axes, steps, rank):
+    assert len(axes) > 0, "GE reads no axes as all axes"
+    assert all(step > 0 for step in steps), "GE's negative strides are not Python's"
+    by_axis = {axis % rank: slice(s, e, k) for s, e, axis, k in zip(starts, ends, axes, steps)}
+    return tuple(by_axis.get(axis, slice(None)) for axis in range(rank))
+
+
+def strided_slice_grad(shape, starts, ends, steps, grad):
+    result = np.zeros(shape, grad.dtype)
+    window = result[index(starts, ends, range(len(shape)), steps, len(shape))]
+    assert window.shape == grad.shape
+    window[...] = grad
+    return result
+
+
+GE_OPS = {
+    "StridedSliceV3": lambda x, *lists: x[index(*lists, x.ndim)],
+    "StridedSliceGrad": strided_slice_grad,
+    "ReverseV2": lambda x, axes: np.flip(x, tuple(axes)),
+    "TensorMove": np.copy,
+    "Identity": np.copy,
+    "Shape": lambda x: np.array(x.shape),
+    "Pack": lambda *values: np.stack(values),
+    "ConcatV2": lambda *values: np.concatenate(values[:-1], values[-1]),
+    "Gather": np.take,
+    "GatherV2": np.take,
+    "BitwiseXor": np.bitwise_xor,
+    "Abs": np.abs,
+    "Neg": np.negative,
+    "Sub": np.subtract,
+    "Add": np.add,
+    "Mul": np.multiply,
+    "Cast": lambda x: x,
+    "NetOutput": lambda *outputs: outputs,
+}
+
+
+def evaluate(graph, inputs):
+    from torchair.ge._ge_graph import _ge_proto_dtype_to_np_dtype as np_dtype
+
+    nodes = {node.name: node for node in graph.op}
+
+    @functools.cache
+    def value(name):
+        node = nodes[name]
+        if node.type == "Data":
+            return np.asarray(inputs[node.attr["index"].i])
+        if node.type == "Const":
+            tensor = node.attr["value"].t
+            return np.frombuffer(tensor.data, np_dtype(tensor.desc.dtype)).reshape(tensor.desc.shape.dim)
+        sources = [source.rpartition(":") for source in node.input]
+        return GE_OPS[node.type](*(value(name) for name, _, port in sources if port != "-1"))
+
+    return value(next(node.name for node in graph.op if node.type == "NetOutput"))
+
+
+@pytest.fixture(scope="module")
+def torchair():
+    import signal
+
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    # torchair's binary part needs the graph engine. Building a graph does not.
+    sys.modules["torchair.core._torchair"] = mock.MagicMock(TorchNpuGraphBase=mock.MagicMock)
+    from torch_cann_ops.integrations import torchair as integration
+
+    integration.register()
+    assert {number: signal.getsignal(number) for number in handlers} == handlers
+    return sys.modules["torchair"]
+
+
+@pytest.fixture
+def export(torchair):
+    """Compiles a function with torchair, and gives back one that evaluates the GE graphs."""
+    from torchair._ge_concrete_graph.fx2ge_converter import GeConcreteGraph
+
+    def run_with_numpy(concrete, *inputs):
+        graph = concrete.graph._proto
+        types.extend(node.type for node in graph.op)
+        outputs = evaluate(graph, [x.detach().numpy() if torch.is_tensor(x) else x for x in inputs])
+        return [torch.tensor(np.array(y)) for y in outputs]
+
+    def compile_for_ge(function, dynamic):
+        backend = torchair.get_npu_backend()
+        return torch.compile(function, backend=backend, fullgraph=True, dynamic=dynamic)
+
+    compile_for_ge.types = types = []
+    with (
+        mock.patch.object(GeConcreteGraph, "__call__", run_with_numpy),
+        mock.patch.object(GeConcreteGraph, "codegen", lambda *_, **__: None),
+    ):
+        yield compile_for_ge
+
+
+@valid_cases
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_values(case, dynamic, export):
+    x = case.make().resolve_conj().resolve_neg().contiguous()
+    lists = case.lists
+    result = export(lambda x: case.op(x, *lists), dynamic)(x)
+    assert torch.equal(result, case.op(x, *lists))
+    assert "NetOutput" in export.types
+
+
+def test_static_negative_steps_slice_before_they_reverse(export):
+    export(lambda x: SS(x, [-1], [MIN], [0], [-3]), False)(torch.rand(9))
+    assert [name for name in export.types if name in GE_OPS][:2] == ["StridedSliceV3", "ReverseV2"]
+
+
+def test_symbolic_bounds_and_steps(export):
+    def function(x, start, step):
+        ends = [x.shape[0] - 9, MAX]
+        return strided_slice(x, [start, 1], ends, [0, 1], [-step, 2]), slice_v2(x, [2], [start])
+
+    compiled = export(function, True)
+    for rows, start, step in [(12, 11, 2), (7, 40, 3), (20, 17, 2)]:
+        x = torch.rand(rows, 6)
+        torch.testing.assert_close(compiled(x, start, step), function(x, start, step))
+    assert export.types.count("Pack") > 0
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_gradients(dynamic, export):
+    def function(x):
+        return flip(strided_slice(slice_v2(x, [1], [MAX], [2], [2]), [-2], [0], [0], [-2]), 1)
+
+    compiled = export(function, dynamic)
+    for shape in [(8, 3, 7), (11, 4, 9)]:
+        x = torch.rand(shape, requires_grad=True)
+        grad = torch.rand_like(function(x))
+        torch.testing.assert_close(*(torch.autograd.grad(f(x), x, grad) for f in (compiled, function)))
+    assert "StridedSliceGrad" in export.types

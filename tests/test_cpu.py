@@ -1,0 +1,47 @@
+"""What is particular to the CPU: instruction sets, threads and memory."""
+
+import os
+
+import pytest
+import torch
+
+from benchmarks import workloads
+from tests.support import SS, F, S, assert_exact, random_bits, run_python
+
+
+@pytest.mark.parametrize(
+    "workload",
+    [w for suite in workloads.SUITES for w in workloads.load(suite) if "256mb" not in w.name],
+    ids=lambda workload: workload.name,
+)
+def test_any_thread_count_gives_numpys_bytes(workload):
+    layout = workload.make_input()
+    x = random_bits([layout.numel()], layout.dtype).as_strided(layout.shape, layout.stride())
+    op = {"flip": F, "slice_v2": S, "strided_slice": SS}[workload.op]
+    lists = [workload.starts, workload.ends, workload.axes, workload.steps]
+    lists = [workload.dims] if op is F else lists
+    threads = torch.get_num_threads()
+    try:
+        torch.set_num_threads(1)
+        first = op(x, *lists)
+        assert_exact(first, op, x, lists)
+        for count in (2, 3, 7):
+            torch.set_num_threads(count)
+            assert torch.equal(op(x, *lists).view(torch.uint8), first.view(torch.uint8))
+    finally:
+        torch.set_num_threads(threads)
+
+
+def test_the_baseline_kernels_can_be_chosen_and_are_right():
+    env = {**os.environ, "ATEN_CPU_CAPABILITY": "default"}
+    assert "AVX2" not in run_python(None, "-m", "torch_cann_ops", "info", env=env).stdout
+    assert " 0 failed" in run_python(None, "-m", "torch_cann_ops", "check", env=env).stdout
+
+
+@pytest.mark.parametrize("change", [torch.t, torch.conj, torch._neg_view])
+def test_only_the_output_is_allocated(change):
+    x = change(torch.zeros(300, 400, dtype=torch.complex64))
+    with torch.profiler.profile(profile_memory=True) as profile:
+        result = SS(x, [-1, 3], [10, 90], [0, 1], [-2, 1])
+    allocated = sum(max(event.self_cpu_memory_usage, 0) for event in profile.events())
+    assert allocated == result.nbytes
