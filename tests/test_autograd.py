@@ -13,20 +13,23 @@ def in_double(x):
     return x.to(torch.complex128 if x.is_complex() else torch.float64, copy=True)
 
 
+def opcheck(op, x, *lists):
+    checks = ["test_schema", "test_faketensor", "test_aot_dispatch_dynamic"]
+    if x.is_cpu:  # torch has not written this check for the NPU
+        checks.append("test_autograd_registration")
+    with host_arithmetic():
+        return torch.library.opcheck(op, (x.requires_grad_(), *lists), test_utils=checks)
+
+
 @valid_cases
 def test_opcheck(case, device):
-    x = to_device(case.make(), device).requires_grad_()
-    with host_arithmetic():
-        outcomes = torch.library.opcheck(case.op, (x, *case.lists))
+    outcomes = opcheck(case.op, to_device(case.make(), device), *case.lists)
     assert set(outcomes.values()) == {"SUCCESS"}
 
 
 def test_opcheck_of_the_gradient(device):
-    grad = torch.rand(2, 3).to(device).requires_grad_()
-    with host_arithmetic():
-        outcomes = torch.library.opcheck(
-            torch.ops.cann.slice_backward.default, (grad, [7], [5], [0], [1], [-2])
-        )
+    op = torch.ops.cann.slice_backward.default
+    outcomes = opcheck(op, torch.rand(2, 3).to(device), [7], [5], [0], [1], [-2])
     assert set(outcomes.values()) == {"SUCCESS"}
 
 

@@ -32,7 +32,7 @@ def test_unusual_ints(index):
 def test_it_is_one_op_call():
     graph = make_fx(lambda x: sliced(x)[1, ..., None, ::-2, 1:])(torch.rand(2, 3, 4, 5)).graph
     targets = [str(node.target) for node in graph.nodes if node.op == "call_function"]
-    assert targets == ["cann.strided_slice.default", "aten.view.default"]
+    assert targets == ["cann.strided_slice.default", "aten.select.int", "aten.unsqueeze.default"]
 
 
 def test_it_traces_whole_with_symbolic_sizes_and_indices():
@@ -41,7 +41,7 @@ def test_it_traces_whole_with_symbolic_sizes_and_indices():
 
     counter = CompileCounterWithBackend("aot_eager")
     compiled = torch.compile(function, backend=counter, fullgraph=True, dynamic=True)
-    for rows, row, start in [(8, 2, 3), (9, 5, 2), (11, 4, 4)]:
+    for rows, row, start in [(8, 2, 3), (9, 5, 2), (21, 4, 4)]:
         x = torch.rand(rows, 6, 7, 15)
         assert torch.equal(compiled(x, row, start), function(x, row, start))
     assert counter.frame_count == 1

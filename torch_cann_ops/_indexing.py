@@ -14,8 +14,9 @@ from torch_cann_ops._windows import INT64_MAX, INT64_MIN
 def _integer(value: Any, what: str) -> Any:
     if isinstance(value, (int, torch.SymInt)) and not isinstance(value, bool):
         return value
-    is_mask = isinstance(value, bool) or getattr(value, "dtype", None) in (torch.bool, bool)
-    if is_mask or not hasattr(value, "__index__") or getattr(value, "ndim", 0) > 0:
+    dtype = getattr(value, "dtype", None)
+    is_integer = not isinstance(value, bool) and (dtype is None or "int" in str(dtype))
+    if not (is_integer and hasattr(value, "__index__") and getattr(value, "ndim", 0) == 0):
         raise IndexError(
             f"sliced: {what}, but got {type(value).__name__} {value!r}. "
             "For advanced indexing, index the tensor itself."
@@ -45,9 +46,14 @@ def _index_bounds(item: Any, axis: int, size: int) -> tuple[Any, Any, Any]:
     return index, INT64_MAX, INT64_MAX
 
 
+def _is(item: Any, marker: Any) -> bool:
+    # Under torch.compile, `is` on a slice would fix its bounds to their present values.
+    return not isinstance(item, (slice, int)) and item is marker
+
+
 def _without_ellipsis(items: tuple[Any, ...], rank: int) -> tuple[Any, ...]:
-    ellipses = [position for position, item in enumerate(items) if item is Ellipsis]
-    named = len([item for item in items if item is not None]) - len(ellipses)
+    ellipses = [position for position, item in enumerate(items) if _is(item, Ellipsis)]
+    named = len([item for item in items if not _is(item, None)]) - len(ellipses)
     if len(ellipses) > 1:
         raise IndexError(f"sliced: an index may hold one ..., but got {len(ellipses)}")
     if named > rank:
@@ -69,24 +75,27 @@ class sliced:  # noqa: N801  (it reads as a function)
 
     def __getitem__(self, index: Any) -> torch.Tensor:
         x = self._x
+        items = _without_ellipsis(index if isinstance(index, tuple) else (index,), x.dim())
         starts, ends, axes, steps = [], [], [], []
-        kept: list[int | None] = []  # the result's axes: one of the input's, or a new one
-        axis = 0
-        for item in _without_ellipsis(index if isinstance(index, tuple) else (index,), x.dim()):
-            if item is None:
-                kept.append(None)
+        for axis, item in enumerate([item for item in items if not _is(item, None)]):
+            if not isinstance(item, slice):
+                start, end, step = _index_bounds(item, axis, x.size(axis))
+            elif item.start is None and item.stop is None and item.step is None:
                 continue
-            is_slice = isinstance(item, slice)
-            if is_slice:
-                kept.append(axis)
-            if not (is_slice and item.start is None and item.stop is None and item.step is None):
-                bounds = _slice_bounds(item) if is_slice else _index_bounds(item, axis, x.size(axis))
-                starts.append(bounds[0])
-                ends.append(bounds[1])
-                steps.append(bounds[2])
-                axes.append(axis)
-            axis += 1
+            else:
+                start, end, step = _slice_bounds(item)
+            starts.append(start)
+            ends.append(end)
+            axes.append(axis)
+            steps.append(step)
         result = strided_slice(x, starts, ends, axes, steps)
-        if kept == list(range(x.dim())):
-            return result
-        return result.view([1 if dim is None else result.size(dim) for dim in kept])
+        # What remains only drops and adds axes of size 1.
+        axis = 0
+        for item in items:
+            if _is(item, None):
+                result = result.unsqueeze(axis)
+            elif not isinstance(item, slice):
+                result = result.select(axis, 0)
+                continue
+            axis += 1
+        return result

@@ -6,9 +6,9 @@
 
 namespace cann_ops::npu {
 
-// As at::empty, less the trip through the dispatcher.
+// As at::empty, less the trip through the dispatcher. Without keep_format, torch_npu warns.
 inline at::Tensor empty_plain(c10::IntArrayRef sizes, const at::TensorOptions& options) {
-  return at_npu::native::empty_with_format(sizes, options, ACL_FORMAT_ND);
+  return at_npu::native::empty_with_format(sizes, options, ACL_FORMAT_ND, /*keep_format=*/true);
 }
 
 // aclnn neither refuses nor converts a private format such as FRACTAL_NZ: it returns scrambled

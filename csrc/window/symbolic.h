@@ -11,8 +11,15 @@ template <>
 struct Arithmetic<c10::SymInt> {
   using SymInt = c10::SymInt;
 
-  static bool is_constant(const SymInt& value, int64_t constant) {
-    return value.maybe_as_int() == constant;
+  // Generated code evaluates sizes in int64, so constants near its limits must not stay in them.
+  static constexpr int64_t kBeyondAnySize = int64_t{1} << 62;
+
+  static bool surely_less(const SymInt& a, const SymInt& b) {
+    if (a.is_symbolic() != b.is_symbolic() && (a.maybe_as_int().value_or(0) <= -kBeyondAnySize ||
+                                               b.maybe_as_int().value_or(0) >= kBeyondAnySize)) {
+      return true;
+    }
+    return always(a.sym_lt(b));
   }
   // Where the ranges of the symbols settle the matter, the result is the plain expression that a
   // native slice gives, so the two shapes match without a guard.
@@ -34,8 +41,6 @@ struct Arithmetic<c10::SymInt> {
     if (known_span && known_step) {
       return Arithmetic<int64_t>::count_steps(*known_span, *known_step);
     }
-    // Generated code evaluates the sum below in int64, where such a step would overflow.
-    constexpr int64_t kBeyondAnySize = int64_t{1} << 62;
     if (known_step && (*known_step >= kBeyondAnySize || *known_step <= -kBeyondAnySize)) {
       return min(span, 1);
     }

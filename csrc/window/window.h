@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <limits>
 
 #include "window/inline_vector.h"
 
@@ -33,7 +32,7 @@ struct Arithmetic;
 
 template <>
 struct Arithmetic<int64_t> {
-  static bool is_constant(int64_t value, int64_t constant) { return value == constant; }
+  static bool surely_less(int64_t a, int64_t b) { return a < b; }
   static int64_t min(int64_t a, int64_t b) { return std::min(a, b); }
   static int64_t max(int64_t a, int64_t b) { return std::max(a, b); }
   // Rounds span / |step| up. Neither a step of INT64_MAX nor one of INT64_MIN may overflow.
@@ -46,32 +45,35 @@ struct Arithmetic<int64_t> {
   }
 };
 
-// Python's rule: a negative bound counts from the end, then it is clamped to
-// [lowest, size + lowest]. A branch on a symbolic value would become a guard and cost a
-// recompilation, so this uses only min and max.
+// A bound counted from the front. It may still lie off the axis, but not so far as to overflow.
 template <class Int>
-Int clamp_bound(const Int& bound, const Int& size, const Int& lowest) {
+Int from_the_front(const Int& bound, const Int& size) {
   using Math = Arithmetic<Int>;
-  if (Math::is_constant(bound, std::numeric_limits<int64_t>::max())) {
-    return size + lowest;
+  if (Math::surely_less(size - 1, bound)) {
+    return size;
   }
-  if (Math::is_constant(bound, std::numeric_limits<int64_t>::min())) {
-    return lowest;
+  if (Math::surely_less(bound, -size)) {
+    return -1;
   }
   const Int minus_one_if_negative = Math::max(Math::min(bound, 0), -1);
-  return Math::min(Math::max(bound - size * minus_one_if_negative, lowest), size + lowest);
+  return bound - size * minus_one_if_negative;
 }
 
 // The indices that Python's [start:end:step] takes from `size` items. The step is not zero.
+// A branch on a symbolic bound would become a guard and cost a recompilation, so the clamping
+// uses only min and max.
 template <class Int>
 Range<Int> slice_range(const Int& size, const Int& start, const Int& end, const Int& step) {
   using Math = Arithmetic<Int>;
   const bool forward = step > 0;
-  const Int lowest = forward ? 0 : -1;
-  const Int first = clamp_bound(start, size, lowest);
-  const Int stop = clamp_bound(end, size, lowest);
-  const Int span = Math::max(forward ? stop - first : first - stop, 0);
-  return {size, first, step, Math::count_steps(span, step)};
+  // The slice runs over what [low, high) shares with [0, size).
+  const Int low = forward ? from_the_front(start, size) : from_the_front(end, size) + 1;
+  const Int high = forward ? from_the_front(end, size) : from_the_front(start, size) + 1;
+  const Int top = Math::min(high, size);
+  // Not top - max(low, 0): in this form the last 6 of n rows are min(6, n), whose range torch sees.
+  const Int span = Math::min(Math::min(high - low, size - low), top);
+  const Int first = forward ? Math::max(low, 0) : top - 1;
+  return {size, first, step, Math::count_steps(Math::max(span, 0), step)};
 }
 
 template <class Int>

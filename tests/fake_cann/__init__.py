@@ -35,7 +35,10 @@ def synchronize():
     import torch
 
     for device in range(torch.npu.device_count()):
-        torch.npu.synchronize(device)
+        with torch.npu.device(device):
+            # Autograd aborts on a device that has been made current, but has no stream yet.
+            torch.npu.current_stream()
+            torch.npu.synchronize()
 
 
 @contextlib.contextmanager

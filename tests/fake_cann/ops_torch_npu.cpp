@@ -1,4 +1,4 @@
-// Operators that torch_npu calls on our behalf or a test's: fill, negation and format casts.
+// Operators that torch_npu calls on our behalf or a test's: fill, signs and format casts.
 #include <cstring>
 
 #include "operators.h"
@@ -55,6 +55,23 @@ int aclnnNegGetWorkspaceSize(const Tensor* source, const Tensor* target, uint64_
   return plan({"aclnnNeg", {source, target}, {}, negate}, workspace, executor);
 }
 
+int aclnnComplexGetWorkspaceSize(const Tensor* real, const Tensor* imaginary, const Tensor* target,
+                                 uint64_t* workspace, Executor** executor) {
+  Tensor half = *target;
+  half.dtype = real->dtype;
+  half.offset *= 2;
+  half.storage[0] *= 2;
+  for (int64_t& stride : half.strides) {
+    stride *= 2;
+  }
+  const auto join = [first = *real, second = *imaginary, half]() mutable {
+    copy_view(first, half);
+    ++half.offset;
+    copy_view(second, half);
+  };
+  return plan({"aclnnComplex", {real, imaginary, target}, {}, join}, workspace, executor);
+}
+
 int aclnnNpuFormatCastCalculateSizeAndFormat(const Tensor* source, int format, int /*dtype*/,
                                              int64_t** shape, uint64_t* rank, int* actual_format) {
   if (source->sizes.size() != 2 || !among(format, {kFormatNd, kFormatNz})) {
@@ -80,4 +97,5 @@ int aclnnNpuFormatCastGetWorkspaceSize(const Tensor* source, const Tensor* targe
 
 PHASE_TWO(aclnnInplaceFillScalar)
 PHASE_TWO(aclnnNeg)
+PHASE_TWO(aclnnComplex)
 PHASE_TWO(aclnnNpuFormatCast)

@@ -77,6 +77,11 @@ int aclrtDeviceCanAccessPeer(int32_t* can, int32_t /*device*/, int32_t /*peer*/)
   return fake::kOk;
 }
 
+int aclrtGetStreamResLimit(void* /*stream*/, int /*kind*/, uint32_t* cores) {
+  *cores = 20;
+  return fake::kOk;
+}
+
 // Each thread's core limits follow the stream that it was last told to use.
 int aclrtUseStreamResInCurrentThread(void* /*stream*/) {
   fake::count("core_limits_applied");
@@ -104,6 +109,7 @@ ACCEPT(aclrtSetDeviceSatMode)
 ACCEPT(aclrtSetOpExecuteTimeOut)
 ACCEPT(aclrtSetOpExecuteTimeOutV2)
 ACCEPT(aclrtSetOpWaitTimeout)
+ACCEPT(aclrtSetStreamAttribute)
 ACCEPT(aclrtSetStreamFailureMode)
 ACCEPT(aclrtSetStreamOverflowSwitch)
 ACCEPT(aclrtSetStreamResLimit)

@@ -67,8 +67,9 @@ def worker(rank, folder):
         for call in CALLS:
             check_call(mesh, placement, *call)
     check_partial(mesh, rank)
-    dist.destroy_process_group()
+    dist.barrier()
     (folder / f"{rank}.done").touch()
+    os._exit(0)  # gloo's threads now and then abort an orderly shutdown
 
 
 def test_values_gradients_and_communication(tmp_path):

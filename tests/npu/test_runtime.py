@@ -26,7 +26,7 @@ def values_of(results):
 
 
 def test_a_call_stays_behind_queued_work_and_does_not_wait_for_it():
-    x = torch.zeros(5).npu()
+    x = torch.zeros(5).npu().fill_(0)  # torch_npu waits for the first launch of a process
     with fake_cann.launches() as seen:
         syncs = fake_cann.counter("syncs")
         # A call that waited for the held queue would end the process.
@@ -122,7 +122,7 @@ def resident_bytes():
 
 
 def test_100_000_calls_leave_everything_flat():
-    x = torch.rand(4, 6).npu()
+    x = torch.rand(4, 12).npu()
     views = [x, x.t(), x.view(torch.uint8), x.view(torch.complex128)]
 
     def thousand_calls():

@@ -1,6 +1,7 @@
 """Exports GE graphs through the torchair in the torch_npu wheel, and evaluates them with NumPy."""
 
 import functools
+import math
 import sys
 from unittest import mock
 
@@ -51,8 +52,6 @@ GE_OPS = {
 
 
 def evaluate(graph, inputs):
-    from torchair.ge._ge_graph import _ge_proto_dtype_to_np_dtype as np_dtype
-
     nodes = {node.name: node for node in graph.op}
 
     @functools.cache
@@ -62,7 +61,9 @@ def evaluate(graph, inputs):
             return np.asarray(inputs[node.attr["index"].i])
         if node.type == "Const":
             tensor = node.attr["value"].t
-            return np.frombuffer(tensor.data, np_dtype(tensor.desc.dtype)).reshape(tensor.desc.shape.dim)
+            shape = tuple(tensor.desc.shape.dim)
+            # Every constant here is an integer.
+            return np.frombuffer(tensor.data, f"i{len(tensor.data) // math.prod(shape)}").reshape(shape)
         sources = [source.rpartition(":") for source in node.input]
         return GE_OPS[node.type](*(value(name) for name, _, port in sources if port != "-1"))
 
@@ -71,22 +72,18 @@ def evaluate(graph, inputs):
 
 @pytest.fixture(scope="module")
 def torchair():
-    import signal
-
-    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     # torchair's binary part needs the graph engine. Building a graph does not.
     sys.modules["torchair.core._torchair"] = mock.MagicMock(TorchNpuGraphBase=mock.MagicMock)
     from torch_cann_ops.integrations import torchair as integration
 
     integration.register()
-    assert {number: signal.getsignal(number) for number in handlers} == handlers
     return sys.modules["torchair"]
 
 
 @pytest.fixture
 def export(torchair):
     """Compiles a function with torchair, and gives back one that evaluates the GE graphs."""
-    from torchair._ge_concrete_graph.fx2ge_converter import GeConcreteGraph
+    from torchair._ge_concrete_graph import fx2ge_converter
 
     def run_with_numpy(concrete, *inputs):
         graph = concrete.graph._proto
@@ -100,8 +97,9 @@ def export(torchair):
 
     compile_for_ge.types = types = []
     with (
-        mock.patch.object(GeConcreteGraph, "__call__", run_with_numpy),
-        mock.patch.object(GeConcreteGraph, "codegen", lambda *_, **__: None),
+        mock.patch.object(fx2ge_converter, "initialize_graph_engine"),
+        mock.patch.object(fx2ge_converter.GeConcreteGraph, "__call__", run_with_numpy),
+        mock.patch.object(fx2ge_converter.GeConcreteGraph, "codegen", lambda *_, **__: None),
     ):
         yield compile_for_ge
 

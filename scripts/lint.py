@@ -1,0 +1,51 @@
+"""Runs ruff, mypy, clang-format and clang-tidy. Exits non-zero if any of them objects."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from torch_cann_ops import _build, _load
+
+
+def _tidy_commands() -> list[list[str]]:
+    npu = _build.npu_library(_load.CORE_PATH)
+    if npu is None:
+        sys.exit("clang-tidy needs torch_npu's headers: use ./run lint")
+    common = [*_build.compile_flags(), *_build.include_flags(npu)]
+    units = [
+        # Without OpenMP, whose header is GCC's own.
+        (_build.SOURCES / source, [flag for flag in flags if flag not in _build.OPENMP])
+        for source, flags in [*_build.core_library().units, *npu.units]
+    ]
+    units += [(source, []) for source in sorted(Path("tests").rglob("*.cpp"))]
+    return [["clang-tidy", "--quiet", str(source), "--", *common, *flags] for source, flags in units]
+
+
+def _passes(command: list[str]) -> bool:
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    failure = f"FAILED\n{done.stdout}{done.stderr}"
+    print(" ".join(command[:3]), "ok" if done.returncode == 0 else failure, flush=True)
+    return done.returncode == 0
+
+
+def main() -> int:
+    """Returns the exit status."""
+    patterns = [f"{folder}/**/*.{suffix}" for folder in ("csrc", "tests") for suffix in ("h", "cpp")]
+    cpp_files = [str(path) for pattern in patterns for path in Path().glob(pattern)]
+    commands = [
+        ["ruff", "check"],
+        ["ruff", "format", "--check"],
+        ["mypy"],
+        ["clang-format", "--dry-run", "--Werror", *cpp_files],
+        *_tidy_commands(),
+    ]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return 0 if all(list(pool.map(_passes, commands))) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,163 @@
+"""Each way to install, with pip's default isolation, used from outside the checkout."""
+
+import importlib.util
+import os
+import re
+import shutil
+import subprocess
+import sysconfig
+import venv
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+import torch
+
+from tests.fake_cann.build import environment as stand_in
+from tests.support import ROOT, run_python
+
+OURS = Path(sysconfig.get_path("purelib"))
+NO_COMPILER = {"CXX": "no-such-compiler"}
+
+USE = """
+    import torch, torch_cann_ops
+    device = "npu" if hasattr(torch, "npu") else "cpu"
+    assert "site-packages" in torch_cann_ops.__file__
+    print(device, torch_cann_ops.flip(torch.arange(3).to(device), 0).cpu().tolist())
+"""
+
+needs_torch_npu = pytest.mark.skipif(
+    importlib.util.find_spec("torch_npu") is None, reason="torch_npu is not installed"
+)
+
+
+class Environment:
+    """A fresh venv. Its torch is a link to ours, which spares a download."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        venv.create(folder, with_pip=True, symlinks=True)
+        self.python = folder / "bin/python"
+        (self.packages,) = folder.glob("lib/*/site-packages")
+        self.link(r"(?!torch_npu|torch_cann_ops|__editable__|pip|setuptools|.*\.pth)")
+
+    def link(self, pattern):
+        for path in OURS.iterdir():
+            if re.match(pattern, path.name) and not os.path.lexists(self.packages / path.name):
+                (self.packages / path.name).symlink_to(path)
+
+    def run(self, code, *arguments, base=os.environ, check=True, **variables):
+        env = {**base, "TORCH_CANN_OPS_CACHE": str(self.folder / "cache"), **variables}
+        env.pop("PYTHONPATH", None)
+        return run_python(code, *arguments, env=env, python=self.python, cwd=self.folder, check=check)
+
+    def install(self, source, **options):
+        done = self.run(None, "-m", "pip", "install", "-v", source, **options)
+        assert not re.search(r"Collecting torch\b(?!.cann)", done.stdout + done.stderr)
+        assert (self.packages / "torch").is_symlink()
+        return done
+
+    def assert_works_without_compiling(self, device="cpu"):
+        base = stand_in() if device == "npu" else os.environ
+        assert self.run(USE, base=base, **NO_COMPILER).stdout == f"{device} [2, 1, 0]\n"
+
+    def switch_to_another_torch(self):
+        """The same binaries under another version number."""
+        real = (self.packages / "torch").resolve()
+        (self.packages / "torch").unlink()
+        (self.packages / "torch").mkdir()
+        for path in real.iterdir():
+            if path.name not in ("version.py", "__pycache__"):
+                (self.packages / "torch" / path.name).symlink_to(path)
+        text = (real / "version.py").read_text().replace(str(torch.__version__), "2.99.0")
+        (self.packages / "torch/version.py").write_text(text)
+
+
+@pytest.fixture
+def env(tmp_path):
+    return Environment(tmp_path / "a venv")
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    folder = tmp_path / "checkout"
+    shutil.copytree(ROOT, folder, ignore=shutil.ignore_patterns(".*", "build", "__pycache__", "*.egg-info"))
+    return folder
+
+
+@needs_torch_npu
+def test_from_a_folder_and_then_torch_npu_arrives(env, checkout):
+    env.install(checkout)
+    shutil.rmtree(checkout)
+    env.assert_works_without_compiling()
+    assert (env.packages / "torch_cann_ops/py.typed").exists()
+    assert not list(env.packages.glob("torch_cann_ops/**/fake_cann*"))
+    assert "torch_npu is not installed" in env.run(None, "-m", "torch_cann_ops", "info").stdout
+
+    env.link("torch_npu")
+    done = env.run(USE, base=stand_in())
+    assert done.stdout == "npu [2, 1, 0]\n"
+    assert re.findall(r"compiling .*/lib(\w+)-", done.stderr) == ["cann_ops_npu"]
+
+
+@needs_torch_npu
+def test_from_a_wheel_built_beside_torch_npu(env, checkout):
+    env.link("torch_npu")
+    # As on a build machine: torch_npu is there, CANN is not, and nobody has turned autoloading off.
+    base = {name: value for name, value in os.environ.items() if "AUTOLOAD" not in name}
+    env.run(None, "-m", "pip", "wheel", "--no-deps", checkout, base=base)
+    (wheel,) = env.folder.glob("*.whl")
+    assert not wheel.name.endswith("any.whl")
+    env.install(wheel, **NO_COMPILER)
+    env.assert_works_without_compiling("npu")
+    env.assert_works_without_compiling("cpu")
+
+
+def test_from_an_sdist_and_then_another_torch_arrives(env, checkout):
+    run_python(None, "-m", "build", "--sdist", "--outdir", env.folder, checkout, cwd=env.folder)
+    env.install(*env.folder.glob("*.tar.gz"))
+    env.assert_works_without_compiling()
+
+    env.switch_to_another_torch()
+    refusal = env.run(USE, check=False, **NO_COMPILER).stderr
+    assert re.search("must be compiled for torch2.99.0.*apt install g", refusal)
+    # As under torchrun: several at once, and only one of them compiles.
+    with ThreadPoolExecutor(3) as pool:
+        ranks = list(pool.map(lambda _: env.run(USE), range(3)))
+    assert [rank.stdout for rank in ranks] == ["cpu [2, 1, 0]\n"] * 3
+    assert sum("compiling" in rank.stderr for rank in ranks) == 1
+    env.assert_works_without_compiling()
+
+
+def test_from_git(env, checkout):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for command in (["init"], ["add", "."], [*identity, "commit", "-m", "Test"]):
+        subprocess.run(["git", *command], cwd=checkout, check=True, capture_output=True)
+    env.install(f"git+{checkout.as_uri()}")
+    env.assert_works_without_compiling()
+
+
+def test_a_missing_compiler_stops_the_install_with_the_remedy(env, checkout):
+    done = env.install(checkout, check=False, **NO_COMPILER)
+    assert done.returncode != 0
+    assert "'no-such-compiler' was not found. Install one (`apt install g++`" in done.stdout + done.stderr
+
+
+def test_a_cache_that_cannot_be_written_names_the_setting(tmp_path):
+    (tmp_path / "file").touch()
+    env = {**os.environ, "TORCH_CANN_OPS_CACHE": str(tmp_path / "file/cache")}
+    error = run_python("import torch_cann_ops", env=env, check=False).stderr
+    assert "Set TORCH_CANN_OPS_CACHE to a folder that you can write to" in error
+
+
+def test_importing_loads_nothing_heavy_and_patches_nothing():
+    code = """
+        import sys, torch
+        spaces = [torch, torch.Tensor, torch.nn.functional]
+        before = [dict(vars(space)) for space in spaces]
+        import torch_cann_ops
+        print([n for old, s in zip(before, spaces) for n in old if vars(s)[n] is not old[n]])
+        heavy = ["torch_npu", "torch._dynamo", "torch._inductor", "onnxscript", "torchair"]
+        print([name for name in heavy if name in sys.modules])
+    """
+    assert run_python(code).stdout.split() == ["[]", "[]"]
