@@ -22,7 +22,9 @@ def line(name: str, row: dict[str, dict[str, Any]]) -> str:
         if contender == "ours":
             time = f"{figures['median_us']:9.1f} us"
         extras = "".join(
-            f" {key}={value:.0f}" for key, value in figures.items() if key not in ("median_us", "spread")
+            f" {key}={value:.0f}"
+            for key, value in figures.items()
+            if key not in ("median_us", "spread")
         )
         cells.append(f"{contender} {time} ±{figures['spread']:<4.0%}{extras}")
     return f"{name:<26}" + "  ".join(cells)
@@ -32,7 +34,9 @@ def geometric_means(results: Results) -> dict[str, float]:
     """Each contender's time over ours, across the workloads that it ran."""
     contenders = dict.fromkeys(name for row in results.values() for name in row if name != "ours")
     return {
-        name: statistics.geometric_mean(_ratio(row, name) for row in results.values() if name in row)
+        name: statistics.geometric_mean(
+            _ratio(row, name) for row in results.values() if name in row
+        )
         for name in contenders
     }
 
@@ -49,7 +53,9 @@ def draw(results: Results, title: str, path: Path) -> None:
     others = [name for name in geometric_means(results) if name != "native"]
     for contender, marker in zip(others, "|x+."):
         ran = [name for name in names if contender in results[name]]
-        speeds = [_ratio(results[name], "native") / _ratio(results[name], contender) for name in ran]
+        speeds = [
+            _ratio(results[name], "native") / _ratio(results[name], contender) for name in ran
+        ]
         axes.scatter(speeds, ran, marker=marker, label=contender, zorder=2)
     axes.axvline(1, color="grey", linewidth=1)
     axes.set_xscale("log", base=2)

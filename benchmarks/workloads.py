@@ -36,7 +36,9 @@ class Workload:
         index = [slice(None)] * len(self.shape)
         for dim in self.dims or []:
             index[dim] = slice(None, None, -1)
-        for axis, *bounds in zip(*(v or [] for v in (self.axes, self.starts, self.ends, self.steps))):
+        for axis, *bounds in zip(
+            *(v or [] for v in (self.axes, self.starts, self.ends, self.steps))
+        ):
             index[axis] = slice(*bounds)
         return tuple(index)
 
@@ -84,4 +86,6 @@ class Workload:
 
 def load(suite: str) -> list[Workload]:
     """The workloads of a suite."""
-    return [Workload(**row) for row in json.loads(Path(__file__).with_name(SUITES[suite]).read_text())]
+    return [
+        Workload(**row) for row in json.loads(Path(__file__).with_name(SUITES[suite]).read_text())
+    ]

@@ -31,7 +31,9 @@ class TinyNet(nn.Module):
     def space_to_depth(self, x: Tensor) -> Tensor:
         """Stacks each 2 x 2 patch along the channels."""
         ends = x.shape[1:3]
-        corners = [torch_cann_ops.slice_v2(x, at, ends, axes=[1, 2], steps=[2, 2]) for at in CORNERS]
+        corners = [
+            torch_cann_ops.slice_v2(x, at, ends, axes=[1, 2], steps=[2, 2]) for at in CORNERS
+        ]
         return torch.cat(corners, dim=-1)
 
     def reverse(self, tokens: Tensor) -> Tensor:
@@ -95,10 +97,13 @@ def main() -> None:
     eager = TinyNet()
     eager.load_state_dict(native.state_dict())
     traced = copy.deepcopy(eager)
-    runs = {
+    runs: dict[str, tuple[nn.Module, Callable[..., Tensor]]] = {
         "native indexing": (native, native),
         "torch_cann_ops, eager": (eager, eager),
-        f"torch_cann_ops, {backend}": (traced, torch.compile(traced, backend=backend, fullgraph=True)),
+        f"torch_cann_ops, {backend}": (
+            traced,
+            torch.compile(traced, backend=backend, fullgraph=True),
+        ),
     }
     curves = []
     for name, (model, run) in runs.items():

@@ -22,7 +22,9 @@ def _tidy_commands() -> list[list[str]]:
         for source, flags in [*_build.core_library().units, *npu.units]
     ]
     units += [(source, []) for source in sorted(Path("tests").rglob("*.cpp"))]
-    return [["clang-tidy", "--quiet", str(source), "--", *common, *flags] for source, flags in units]
+    return [
+        ["clang-tidy", "--quiet", str(source), "--", *common, *flags] for source, flags in units
+    ]
 
 
 def _passes(command: list[str]) -> bool:
@@ -34,7 +36,9 @@ def _passes(command: list[str]) -> bool:
 
 def main() -> int:
     """Returns the exit status."""
-    patterns = [f"{folder}/**/*.{suffix}" for folder in ("csrc", "tests") for suffix in ("h", "cpp")]
+    patterns = [
+        f"{folder}/**/*.{suffix}" for folder in ("csrc", "tests") for suffix in ("h", "cpp")
+    ]
     cpp_files = [str(path) for pattern in patterns for path in Path().glob(pattern)]
     commands = [
         ["ruff", "check"],

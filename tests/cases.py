@@ -110,6 +110,9 @@ refused_cases = table(
     flip_rank_9=Case(F, ar(*[1] * 9), ([0],), _RANK),
     dim_too_low=Case(F, ar(2, 3), ([-3],), "dims must be in the range [-2, 1], but got -3 in [-3]"),
     repeated_dim=Case(
-        F, ar(2, 3), ([1, 1],), "dims must not repeat an axis, but got [1, 1], which names axis 1 twice"
+        F,
+        ar(2, 3),
+        ([1, 1],),
+        "dims must not repeat an axis, but got [1, 1], which names axis 1 twice",
     ),
 )

@@ -78,7 +78,7 @@ def assert_exact(result, op, x, lists):
     )
     assert result.dtype == x.dtype
     assert result.stride() == torch.empty(result.shape, device="meta").stride()
-    assert not (result.is_conj() or result.is_neg() or result.storage_offset())
+    assert (result.is_conj(), result.is_neg(), result.storage_offset()) == (False, False, 0)
 
 
 @contextlib.contextmanager

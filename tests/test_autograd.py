@@ -77,16 +77,22 @@ TRANSFORMS = {
     "jacrev": torch.func.jacrev,
     "jacfwd": torch.func.jacfwd,
     "hessian": lambda f: torch.func.hessian(lambda x: f(x).sum()),
-    "per_sample_grad": lambda f: lambda x: torch.vmap(torch.func.grad(lambda y: f(y).sum()))(
-        torch.stack([x, 2 * x])
+    "per_sample_grad": lambda f: (
+        lambda x: torch.vmap(torch.func.grad(lambda y: f(y).sum()))(torch.stack([x, 2 * x]))
     ),
-    "nested_vmap": lambda f: lambda x: torch.vmap(torch.vmap(f, 3), 1)(
-        x[:, None, ..., None] * torch.arange(2.0).view(2, 1, 1, 1) + torch.arange(3.0)
+    "nested_vmap": lambda f: (
+        lambda x: torch.vmap(torch.vmap(f, 3), 1)(
+            x[:, None, ..., None] * torch.arange(2.0).view(2, 1, 1, 1) + torch.arange(3.0)
+        )
     ),
     "functionalize": torch.func.functionalize,
-    "vectorized_jacobian": lambda f: lambda x: torch.autograd.functional.jacobian(f, x, vectorize=True),
-    "checkpoint": lambda f: lambda x: torch.autograd.grad(
-        checkpoint(f, x.requires_grad_(), use_reentrant=False).sum(), x
+    "vectorized_jacobian": lambda f: (
+        lambda x: torch.autograd.functional.jacobian(f, x, vectorize=True)
+    ),
+    "checkpoint": lambda f: (
+        lambda x: torch.autograd.grad(
+            checkpoint(f, x.requires_grad_(), use_reentrant=False).sum(), x
+        )
     ),
     "autocast": lambda f: torch.autocast("cpu")(lambda x: (f(x), f(x @ torch.eye(5)))),
     "inference_mode": lambda f: torch.inference_mode()(lambda x: f(x + 1)),
@@ -107,7 +113,9 @@ def test_transforms_equal_native(op, lists, transform):
 @pytest.mark.parametrize("batch_dim", [0, -1])
 def test_vmap(case, batch_dim):
     samples = [case.make() * factor for factor in (1, 2, 3)]
-    result = torch.vmap(lambda x: case.op(x, *case.lists), batch_dim)(torch.stack(samples, batch_dim))
+    result = torch.vmap(lambda x: case.op(x, *case.lists), batch_dim)(
+        torch.stack(samples, batch_dim)
+    )
     assert torch.equal(result, torch.stack([native(case.op, x, *case.lists) for x in samples]))
 
 

@@ -24,7 +24,10 @@ def test_json_and_chart(tmp_path):
 
 @pytest.mark.parametrize(
     "arguments",
-    [("--backward", "--filter", "tiny", "--scale", "3"), ("--suite", "compiled", "--filter", "flip")],
+    [
+        ("--backward", "--filter", "tiny", "--scale", "3"),
+        ("--suite", "compiled", "--filter", "flip"),
+    ],
 )
 def test_other_modes(arguments):
     assert "Geometric mean: native" in bench(*arguments).stdout

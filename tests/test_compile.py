@@ -74,7 +74,10 @@ def test_batch_sizes_need_one_graph(backend):
 @neighbours
 def test_results_stay_right_down_to_no_elements(backend, around):
     compiled = torch.compile(
-        lambda x, end: around(slice_v2(x, [2], [end])), backend=backend, fullgraph=True, dynamic=True
+        lambda x, end: around(slice_v2(x, [2], [end])),
+        backend=backend,
+        fullgraph=True,
+        dynamic=True,
     )
     for length, end in [(9, 7), (9, 3), (9, 2), (2, 7), (3, 7), (9, -8), (9, -2)]:
         x = torch.rand(length, 4, requires_grad=True)
@@ -160,7 +163,9 @@ def test_compiled_autograd():
         x = torch.rand(rows, 12, requires_grad=True)
         (expected,) = torch.autograd.grad(sum(y.sum() for y in block(x)), x)
         loss = sum(y.sum() for y in block(x))
-        with torch._dynamo.compiled_autograd._enable(torch.compile(backend=counter, fullgraph=True)):
+        with torch._dynamo.compiled_autograd._enable(
+            torch.compile(backend=counter, fullgraph=True)
+        ):
             loss.backward()
         torch.testing.assert_close(x.grad, expected)
     assert 1 <= counter.frame_count <= 2

@@ -53,7 +53,9 @@ def test_chips(soc, family, slice_api, slice_dtype, byte_flip):
     assert explain("flip", meta(9, dtype=torch.uint8), 0, soc=soc).calls[0].engine == byte_flip
 
 
-@pytest.mark.parametrize(("run", "dtype"), [(8, "int64"), (12, "int32"), (6, "int16"), (3, "uint8")])
+@pytest.mark.parametrize(
+    ("run", "dtype"), [(8, "int64"), (12, "int32"), (6, "int16"), (3, "uint8")]
+)
 def test_bytes_are_widened_as_far_as_their_run_allows(run, dtype):
     assert explain("flip", meta(5, run, dtype=torch.uint8), 0).calls[0].dtype == dtype
 

@@ -82,7 +82,9 @@ def test_the_ops_checks_apply_in_the_same_words(case):
 
 def test_the_shape_of_a_fake_tensor():
     seen = []
-    trace = make_fx(lambda x: seen.append(infershape.shape_of(x[:, :2, None])), tracing_mode="symbolic")
+    trace = make_fx(
+        lambda x: seen.append(infershape.shape_of(x[:, :2, None])), tracing_mode="symbolic"
+    )
     trace(torch.zeros(5, 7))
     assert seen == [(-1, 2, 1)]
     assert infershape.shape_of(torch.zeros(5, 0)) == (5, 0)

@@ -49,7 +49,9 @@ class Environment:
     def run(self, code, *arguments, base=os.environ, check=True, **variables):
         env = {**base, "TORCH_CANN_OPS_CACHE": str(self.folder / "cache"), **variables}
         env.pop("PYTHONPATH", None)
-        return run_python(code, *arguments, env=env, python=self.python, cwd=self.folder, check=check)
+        return run_python(
+            code, *arguments, env=env, python=self.python, cwd=self.folder, check=check
+        )
 
     def install(self, source, **options):
         done = self.run(None, "-m", "pip", "install", "-v", source, **options)
@@ -81,7 +83,9 @@ def env(tmp_path):
 @pytest.fixture
 def checkout(tmp_path):
     folder = tmp_path / "checkout"
-    shutil.copytree(ROOT, folder, ignore=shutil.ignore_patterns(".*", "build", "__pycache__", "*.egg-info"))
+    shutil.copytree(
+        ROOT, folder, ignore=shutil.ignore_patterns(".*", "build", "__pycache__", "*.egg-info")
+    )
     return folder
 
 
@@ -140,7 +144,10 @@ def test_from_git(env, checkout):
 def test_a_missing_compiler_stops_the_install_with_the_remedy(env, checkout):
     done = env.install(checkout, check=False, **NO_COMPILER)
     assert done.returncode != 0
-    assert "'no-such-compiler' was not found. Install one (`apt install g++`" in done.stdout + done.stderr
+    assert (
+        "'no-such-compiler' was not found. Install one (`apt install g++`"
+        in done.stdout + done.stderr
+    )
 
 
 def test_a_cache_that_cannot_be_written_names_the_setting(tmp_path):

@@ -100,7 +100,7 @@ def explain(
     """Prints and returns the aclnn calls that ``op(x, *args)`` makes on an NPU, and why.
 
     Args:
-        op: `flip`, `slice_v2` or `strided_slice`: the function, its name or its ``torch.ops`` entry.
+        op: `flip`, `slice_v2` or `strided_slice`: the function, its name or its torch.ops entry.
         x: A tensor on any device, ``"meta"`` included. Its data is not read.
         *args: The op's other arguments, which may also be given by name.
         soc: A chip's name, such as ``"Ascend910B2"``, or a family: ``"910"``, ``"A2"``, ``"A3"``,

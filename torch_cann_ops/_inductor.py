@@ -75,7 +75,8 @@ def _write(load: Load, ranges: list[Range], signs: list[int], index: Sequence[An
 
 def _lower(op: OpOverload, x: ir.TensorBox, *lists: Any) -> Any:
     node = V.graph.current_node
-    example, *example_lists = torch.fx.map_arg(node.args, lambda argument: argument.meta["val"])
+    examples: Any = torch.fx.map_arg(node.args, lambda argument: argument.meta["val"])
+    example, *example_lists = examples
     traced = window(op, example.shape, *example_lists)
     if not _should_fuse(node, x, example, [field for axis in traced for field in axis]):
         return lowering.fallback_handler(op, add_to_fallback_set=False)(x, *lists)

@@ -51,7 +51,7 @@ def report() -> str:
         "Python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
         "torch": torch.__version__,
         "torch_npu": importlib.metadata.version("torch_npu") if has_torch_npu else "not installed",
-        "CANN": (torch_npu and getattr(torch.version, "cann", None)) or "not loaded",
+        "CANN": torch_npu.utils.get_cann_version() if torch_npu else "not loaded",
         "core library": _load.CORE_PATH,
         "NPU library": "not loaded",
         "CPU kernels": torch.ops.cann_internal.instruction_set(),

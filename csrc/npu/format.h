@@ -23,7 +23,8 @@ inline at::Tensor in_plain_format(const char* op, const at::Tensor& tensor) {
   }
   // torch_npu converts a view through the old aclop path or not at all, so convert its base.
   TORCH_CHECK(stored.data_type_ == tensor.dtype(), op, ": an input in a private format must have ",
-              "the dtype that it was stored with, ", stored.data_type_, ", but got ", tensor.dtype());
+              "the dtype that it was stored with, ", stored.data_type_, ", but got ",
+              tensor.dtype());
   const at::Tensor base = tensor.tensor_data();
   base.unsafeGetTensorImpl()->set_sizes_and_strides(stored.base_sizes_, stored.base_strides_, 0);
   base._set_conj(false);

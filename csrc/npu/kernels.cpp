@@ -122,7 +122,8 @@ struct Npu {
 }  // namespace
 
 TORCH_LIBRARY_IMPL(cann, PrivateUse1, library) {
-  for_each_op([&](auto op) { implement<decltype(op), Npu>(library, c10::DispatchKey::PrivateUse1); });
+  for_each_op(
+      [&](auto op) { implement<decltype(op), Npu>(library, c10::DispatchKey::PrivateUse1); });
 }
 
 }  // namespace cann_ops::npu

@@ -54,7 +54,9 @@ def build():
     def link(folder, name, units, *needs):
         objects = [root / f"{unit}.o" for unit in units]
         libraries = ["-Wl,--no-as-needed", f"-L{root / 'common'}", *(f"-l{lib}" for lib in needs)]
-        subprocess.check_call([*CXX, "-shared", *objects, *libraries, "-o", folder / f"lib{name}.so"])
+        subprocess.check_call(
+            [*CXX, "-shared", *objects, *libraries, "-o", folder / f"lib{name}.so"]
+        )
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(compile_source, [*HERE.glob("*.cpp"), root / "unimplemented.cpp"]))

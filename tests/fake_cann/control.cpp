@@ -83,7 +83,8 @@ int64_t injected(const std::string& function) {
 
 void wait_while_held() {
   std::unique_lock lock(control().mutex);
-  if (!control().released.wait_for(lock, std::chrono::seconds(20), [] { return !control().held; })) {
+  if (!control().released.wait_for(lock, std::chrono::seconds(20),
+                                   [] { return !control().held; })) {
     die("something waited for a launch that the test was holding back");
   }
 }

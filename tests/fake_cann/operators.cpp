@@ -163,8 +163,9 @@ void copy_view(const Tensor& source, const Tensor& target) {
   const int64_t width = source.width();
   const char* from = source.first();
   char* to = target.first();
-  walk(source, target, 0, 0, 0,
-       [&](int64_t read, int64_t written) { std::memcpy(to + written * width, from + read * width, width); });
+  walk(source, target, 0, 0, 0, [&](int64_t read, int64_t written) {
+    std::memcpy(to + written * width, from + read * width, width);
+  });
 }
 
 void update_elements(const Tensor& target, const std::function<void(char*)>& update) {
@@ -253,8 +254,9 @@ Tensor* aclCreateTensor(const int64_t* sizes, uint64_t rank, int dtype, const in
     fail(0, "EZ9999: injected null descriptor");
     return nullptr;
   }
-  return create("descriptors", Tensor{Ints(sizes, sizes + rank), Ints(strides, strides + rank), offset,
-                                      dtype, format, Ints(storage, storage + storage_rank), data});
+  return create("descriptors",
+                Tensor{Ints(sizes, sizes + rank), Ints(strides, strides + rank), offset, dtype,
+                       format, Ints(storage, storage + storage_rank), data});
 }
 
 Ints* aclCreateIntArray(const int64_t* values, uint64_t count) {
@@ -269,9 +271,10 @@ Scalar* aclCreateScalar(const void* value, int dtype) {
   if (!among(dtype, {kDouble, kInt64})) {
     die("only double and int64 scalars are implemented");
   }
-  return create("descriptors",
-                Scalar{dtype == kDouble ? *static_cast<const double*>(value)
-                                        : static_cast<double>(*static_cast<const int64_t*>(value))});
+  return create(
+      "descriptors",
+      Scalar{dtype == kDouble ? *static_cast<const double*>(value)
+                              : static_cast<double>(*static_cast<const int64_t*>(value))});
 }
 
 int aclDestroyTensor(const Tensor* tensor) { return destroy("descriptors", tensor); }

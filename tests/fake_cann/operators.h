@@ -84,7 +84,7 @@ int execute(void* workspace, uint64_t workspace_size, Executor* executor, void* 
 
 }  // namespace fake
 
-#define PHASE_TWO(api)                                                                     \
+#define PHASE_TWO(api)                                                                         \
   extern "C" int api(void* workspace, uint64_t size, fake::Executor* executor, void* stream) { \
-    return fake::execute(workspace, size, executor, stream);                               \
+    return fake::execute(workspace, size, executor, stream);                                   \
   }

@@ -6,9 +6,10 @@
 
 namespace fake {
 
-extern "C" int aclnnSliceV2GetWorkspaceSize(const Tensor* self, const Ints* starts, const Ints* ends,
-                                            const Ints* axes, const Ints* steps, const Tensor* out,
-                                            uint64_t* workspace, Executor** executor) {
+extern "C" int aclnnSliceV2GetWorkspaceSize(const Tensor* self, const Ints* starts,
+                                            const Ints* ends, const Ints* axes, const Ints* steps,
+                                            const Tensor* out, uint64_t* workspace,
+                                            Executor** executor) {
   const std::string api = "aclnnSliceV2";
   if (!self || !starts || !ends || !axes || !steps || !out) {
     return fail(kNullArgument, "EZ1001: an argument is null");

@@ -21,8 +21,8 @@ constexpr char kUntouched = 0x55;
 
 // kRoom bytes with pages on both sides that fault.
 char* guarded() {
-  auto* pages = static_cast<char*>(
-      mmap(nullptr, 3 * kRoom, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  auto* pages =
+      static_cast<char*>(mmap(nullptr, 3 * kRoom, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   mprotect(pages + kRoom, kRoom, PROT_READ | PROT_WRITE);
   return pages + kRoom;
 }

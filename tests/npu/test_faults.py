@@ -129,7 +129,10 @@ def test_a_library_without_the_symbol():
 
 @pytest.mark.parametrize(
     ("damaged", "reason"),
-    [(False, "must be compiled for torch.*torch_npu.*Install one"), (True, "another torch.*Delete it")],
+    [
+        (False, "must be compiled for torch.*torch_npu.*Install one"),
+        (True, "another torch.*Delete it"),
+    ],
 )
 def test_without_our_npu_library_a_call_raises_and_the_cpu_works(tmp_path, damaged, reason):
     from torch_cann_ops import _load

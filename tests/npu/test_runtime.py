@@ -1,4 +1,4 @@
-"""Order, streams, devices, threads, graphs and leaks. test_setups.py reruns these in other modes."""
+"""Order, streams, devices, threads, graphs and leaks. test_setups.py varies the queue mode."""
 
 import os
 import resource
@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from tests import fake_cann
-from tests.support import MAX, MIN, SS, F, S
+from tests.support import MAX, MIN, SS, F, S, run_python
 
 QUEUE_IS_ON = os.environ.get("TASK_QUEUE_ENABLE") != "0"
 
@@ -76,7 +76,9 @@ def test_an_input_on_a_device_that_is_not_current():
     with fake_cann.launches() as seen:
         results = mixed_calls(moved)
         assert torch.npu.current_device() == 0
-    assert {launch["device"] for launch in seen} == {result.device.index for result in results} == {1}
+    assert (
+        {launch["device"] for launch in seen} == {result.device.index for result in results} == {1}
+    )
     assert values_of(results) == expected_of(x)
 
 
@@ -104,16 +106,27 @@ def test_graph_capture_and_replay():
         assert values_of(results) == expected_of(fresh)
 
 
-@pytest.mark.parametrize("backend", ["aot_eager", "npugraph_ex"])
-def test_graph_compiled(backend):
+def check_compiled(backend):
     compiled = torch.compile(mixed_calls, backend=backend, fullgraph=True, dynamic=False)
-    replays = fake_cann.counter("replays")
     with fake_cann.launches() as seen:
         for _ in range(3):
             x = torch.rand(3, 5)
             assert values_of(compiled(x.npu())) == expected_of(x)
-    assert {"aclnnFlip", "aclnnSliceV2"} <= {launch["api"] for launch in seen}
-    assert (fake_cann.counter("replays") > replays) == (backend == "npugraph_ex")
+    return {launch["api"] for launch in seen}
+
+
+def test_aot_eager():
+    assert check_compiled("aot_eager") == {"aclnnFlip", "aclnnSliceV2"}
+
+
+def test_npugraph_ex():
+    # In a process of its own: after npugraph_ex, torchair no longer imports.
+    code = """
+        from tests.npu.test_runtime import check_compiled, fake_cann
+        print({"aclnnFlip", "aclnnSliceV2"} <= check_compiled("npugraph_ex"))
+        print(fake_cann.counter("replays") > 0)
+    """
+    assert run_python(code).stdout.split()[-2:] == ["True", "True"]
 
 
 def resident_bytes():

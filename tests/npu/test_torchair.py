@@ -42,6 +42,8 @@ GE_OPS = {
     "GatherV2": np.take,
     "BitwiseXor": np.bitwise_xor,
     "Abs": np.abs,
+    "Minimum": np.minimum,
+    "Maximum": np.maximum,
     "Neg": np.negative,
     "Sub": np.subtract,
     "Add": np.add,
@@ -62,8 +64,12 @@ def evaluate(graph, inputs):
         if node.type == "Const":
             tensor = node.attr["value"].t
             shape = tuple(tensor.desc.shape.dim)
-            # Every constant here is an integer.
-            return np.frombuffer(tensor.data, f"i{len(tensor.data) // math.prod(shape)}").reshape(shape)
+            if 0 in shape:  # torchair folds an empty result
+                return np.zeros(shape, np.float32)
+            # Every other constant here is an integer.
+            return np.frombuffer(tensor.data, f"i{len(tensor.data) // math.prod(shape)}").reshape(
+                shape
+            )
         sources = [source.rpartition(":") for source in node.input]
         return GE_OPS[node.type](*(value(name) for name, _, port in sources if port != "-1"))
 
@@ -88,8 +94,9 @@ def export(torchair):
     def run_with_numpy(concrete, *inputs):
         graph = concrete.graph._proto
         types.extend(node.type for node in graph.op)
-        outputs = evaluate(graph, [x.detach().numpy() if torch.is_tensor(x) else x for x in inputs])
-        return [torch.tensor(np.array(y)) for y in outputs]
+        fed = [source.func(*inputs) for source in concrete._input_info_list]
+        outputs = evaluate(graph, [x.detach().numpy() for x in fed])
+        return [int(y) if y.dtype.kind == "i" else torch.tensor(np.array(y)) for y in outputs]
 
     def compile_for_ge(function, dynamic):
         backend = torchair.get_npu_backend()
@@ -99,7 +106,7 @@ def export(torchair):
     with (
         mock.patch.object(fx2ge_converter, "initialize_graph_engine"),
         mock.patch.object(fx2ge_converter.GeConcreteGraph, "__call__", run_with_numpy),
-        mock.patch.object(fx2ge_converter.GeConcreteGraph, "codegen", lambda *_, **__: None),
+        mock.patch.object(fx2ge_converter.GeConcreteGraph, "codegen", return_value=None),
     ):
         yield compile_for_ge
 
@@ -140,5 +147,7 @@ def test_gradients(dynamic, export):
     for shape in [(8, 3, 7), (11, 4, 9)]:
         x = torch.rand(shape, requires_grad=True)
         grad = torch.rand_like(function(x))
-        torch.testing.assert_close(*(torch.autograd.grad(f(x), x, grad) for f in (compiled, function)))
+        torch.testing.assert_close(
+            *(torch.autograd.grad(f(x), x, grad) for f in (compiled, function))
+        )
     assert "StridedSliceGrad" in export.types

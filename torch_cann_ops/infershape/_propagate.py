@@ -140,8 +140,7 @@ def _scalar(node: Node, args: Any, kwargs: Any) -> Any:
     if is_arithmetic and not any(isinstance(leaf, TensorInfo) for leaf in leaves):
         function: Any = node.target
         return None if any(argument is None for argument in args) else function(*args)
-    op = _overload(node)
-    returns_nothing = isinstance(node.target, OpOverload) and not op._schema.returns
+    returns_nothing = isinstance(node.target, OpOverload) and not node.target._schema.returns
     return None if returns_nothing or isinstance(_traced_value(node), _SCALARS) else NotImplemented
 
 

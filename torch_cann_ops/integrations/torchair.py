@@ -29,7 +29,7 @@ def _reverse(x: Any, axes: list[int]) -> Any:
 
 
 def _mirrored(starts: Any, ends: Any, axes: list[int], steps: Any) -> tuple[Any, ...]:
-    """Starts, ends, positive strides and the axes to reverse first: x[a:b:-k] is rev(x)[~a:~b:k]."""
+    """Starts, ends, strides and the axes to reverse first: x[a:b:-k] is rev(x)[~a:~b:k]."""
     # The Meta kernel has guarded on the sign of a symbolic step already.
     backward = [bool(step < 0) for step in (steps if isinstance(steps, list) else steps.meta)]
     masks = [-1 if back else 0 for back in backward]
@@ -41,8 +41,9 @@ def _mirrored(starts: Any, ends: Any, axes: list[int], steps: Any) -> tuple[Any,
 
     if isinstance(steps, list):
         steps = [min(abs(step), _LONGEST_STEP) for step in steps]
-    elif any(backward):
-        steps = ge.Abs(steps)
+    else:
+        limits = [_tensor([limit] * len(axes)) for limit in (-_LONGEST_STEP, _LONGEST_STEP)]
+        steps = ge.Abs(ge.Minimum(ge.Maximum(steps, limits[0]), limits[1]))
     return mirror(starts), mirror(ends), steps, [a for a, back in zip(axes, backward) if back]
 
 
@@ -60,7 +61,10 @@ def _slice(x: Any, starts: Any, ends: Any, axes: list[int], steps: Any) -> Any:
         return ge.StridedSliceV3(_reverse(x, backward), *map(_tensor, (starts, ends, axes, steps)))
     # With everything known, slice first, so that less is reversed.
     ranges = window(OPS["strided_slice"], sizes, starts, ends, list(range(len(axes))), steps)
-    picks = [range(r.start, r.start + r.length * r.step, r.step)[:: 1 if r.step > 0 else -1] for r in ranges]
+    picks = [
+        range(r.start, r.start + r.length * r.step, r.step)[:: 1 if r.step > 0 else -1]
+        for r in ranges
+    ]
     starts = [pick[0] if pick else 0 for pick in picks]
     ends = [pick[-1] + 1 if pick else 0 for pick in picks]
     strides = [pick.step if len(pick) > 1 else 1 for pick in picks]

@@ -55,9 +55,9 @@ struct Operator {
   Execute* execute;
 };
 
-using SliceV2 = Operator<const aclTensor* /*self*/, const aclIntArray* /*starts*/,
-                         const aclIntArray* /*ends*/, const aclIntArray* /*axes*/,
-                         const aclIntArray* /*steps*/, aclTensor* /*out*/>;
+using SliceV2 =
+    Operator<const aclTensor* /*self*/, const aclIntArray* /*starts*/, const aclIntArray* /*ends*/,
+             const aclIntArray* /*axes*/, const aclIntArray* /*steps*/, aclTensor* /*out*/>;
 using Flip = Operator<const aclTensor* /*self*/, const aclIntArray* /*dims*/, aclTensor* /*out*/>;
 using InplaceCopy = Operator<aclTensor* /*target*/, const aclTensor* /*source*/>;
 using InplaceZero = Operator<aclTensor* /*target*/>;

@@ -41,15 +41,16 @@ void enqueue(const std::string& api, Execute* execute, std::shared_ptr<Plan> pla
   void* memory = workspace.get();
   // torch_npu copies or moves the closure, and may keep it long after its one run. So it shares
   // the plan, holds no tensor, and releases the descriptors itself.
-  at_npu::native::OpCommand::RunOpApiV2(api, [&api, execute, plan = std::move(plan), memory, stream] {
-    if (InitExecSubTheadCtx != nullptr) {
-      InitExecSubTheadCtx(stream);
-    }
-    const int status = execute(memory, plan->workspace_size, plan->executor.release(), stream);
-    plan->release_descriptors();
-    check_status(api, status);
-    return 0;
-  });
+  at_npu::native::OpCommand::RunOpApiV2(
+      api, [&api, execute, plan = std::move(plan), memory, stream] {
+        if (InitExecSubTheadCtx != nullptr) {
+          InitExecSubTheadCtx(stream);
+        }
+        const int status = execute(memory, plan->workspace_size, plan->executor.release(), stream);
+        plan->release_descriptors();
+        check_status(api, status);
+        return 0;
+      });
 }
 
 }  // namespace cann_ops::aclnn

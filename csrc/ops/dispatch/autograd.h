@@ -60,15 +60,17 @@ class Backward : public torch::autograd::Node {
     if (!grads[0].defined()) {
       return {at::Tensor()};
     }
-    return {std::apply([&](const auto&... list) { return Op::gradient(grads[0], list...); }, saved)};
+    return {
+        std::apply([&](const auto&... list) { return Op::gradient(grads[0], list...); }, saved)};
   }
 
   static Gradients differentiate_packed(const Gradients& grads,
                                         const std::vector<c10::IValue>& values) {
     torch::dynamo::autograd::PackedArgs packed(values);
     Saved saved;
-    std::apply([&](auto&... list) { ((list = packed.unpack<std::decay_t<decltype(list)>>()), ...); },
-               saved);
+    std::apply(
+        [&](auto&... list) { ((list = packed.unpack<std::decay_t<decltype(list)>>()), ...); },
+        saved);
     return differentiate(grads, saved);
   }
 

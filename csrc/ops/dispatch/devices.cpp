@@ -94,7 +94,7 @@ at::Tensor Meta::write(const char* /*op*/, const at::Tensor& values, const Windo
 
 at::Tensor OtherDevice::read(const char* /*op*/, const at::Tensor& self,
                              const Window<Int>& window) {
-  const at::Tensor picked = in_window_order(ascending_view(self, window), window);
+  at::Tensor picked = in_window_order(ascending_view(self, window), window);
   const bool fresh = std::any_of(window.begin(), window.end(), is_reversed);
   if (fresh && picked.strides().equals(c10::contiguous_strides(picked.sizes()))) {
     return picked;

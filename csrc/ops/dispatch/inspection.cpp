@@ -12,16 +12,16 @@ namespace {
 std::string to_json(const route::Call& call, const route::Chip& chip) {
   const bool ai_core = route::runs_on_ai_core(call.api, call.label.dtype, chip);
   std::ostringstream json;
-  json << R"({"api": ")" << route::name(call.api)                      //
-       << R"(", "engine": ")" << (ai_core ? "AI Core" : "AI CPU")      //
-       << R"(", "dtype": ")" << route::name(call.label.dtype)          //
+  json << R"({"api": ")" << route::name(call.api)                       //
+       << R"(", "engine": ")" << (ai_core ? "AI Core" : "AI CPU")       //
+       << R"(", "dtype": ")" << route::name(call.label.dtype)           //
        << R"(", "why": ")" << call.reason << "; " << call.label.reason  //
-       << R"(", "shape": )" << as_array(call.source.sizes)             //
-       << R"(, "strides": )" << as_array(call.source.strides)          //
-       << R"(, "result_shape": )" << as_array(call.target.sizes)       //
-       << R"(, "axes": )" << as_array(call.axes)                       //
-       << R"(, "starts": )" << as_array(call.starts)                   //
-       << R"(, "ends": )" << as_array(call.ends)                       //
+       << R"(", "shape": )" << as_array(call.source.sizes)              //
+       << R"(, "strides": )" << as_array(call.source.strides)           //
+       << R"(, "result_shape": )" << as_array(call.target.sizes)        //
+       << R"(, "axes": )" << as_array(call.axes)                        //
+       << R"(, "starts": )" << as_array(call.starts)                    //
+       << R"(, "ends": )" << as_array(call.ends)                        //
        << R"(, "steps": )" << as_array(call.steps) << "}";
   return json.str();
 }
