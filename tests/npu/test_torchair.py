@@ -60,7 +60,8 @@ def evaluate(graph, inputs):
     def value(name):
         node = nodes[name]
         if node.type == "Data":
-            return np.asarray(inputs[node.attr["index"].i])
+            fed = inputs[node.attr["index"].i]
+            return fed if node.output_desc[0].shape.dim else fed.reshape(())
         if node.type == "Const":
             tensor = node.attr["value"].t
             shape = tuple(tensor.desc.shape.dim)
@@ -76,10 +77,14 @@ def evaluate(graph, inputs):
     return value(next(node.name for node in graph.op if node.type == "NetOutput"))
 
 
+def mock_binary():
+    """torchair's binary part needs the graph engine. Building a graph does not."""
+    sys.modules["torchair.core._torchair"] = mock.MagicMock(TorchNpuGraphBase=mock.MagicMock)
+
+
 @pytest.fixture(scope="module")
 def torchair():
-    # torchair's binary part needs the graph engine. Building a graph does not.
-    sys.modules["torchair.core._torchair"] = mock.MagicMock(TorchNpuGraphBase=mock.MagicMock)
+    mock_binary()
     from torch_cann_ops.integrations import torchair as integration
 
     integration.register()
@@ -91,12 +96,10 @@ def export(torchair):
     """Compiles a function with torchair, and gives back one that evaluates the GE graphs."""
     from torchair._ge_concrete_graph import fx2ge_converter
 
-    def run_with_numpy(concrete, *inputs):
-        graph = concrete.graph._proto
-        types.extend(node.type for node in graph.op)
-        fed = [source.func(*inputs) for source in concrete._input_info_list]
-        outputs = evaluate(graph, [x.detach().numpy() for x in fed])
-        return [int(y) if y.dtype.kind == "i" else torch.tensor(np.array(y)) for y in outputs]
+    def run_with_numpy(graph, inputs):
+        types.extend(node.type for node in graph._proto.op)
+        outputs = evaluate(graph._proto, [x.detach().numpy() for x in inputs])
+        return [torch.tensor(np.array(y)) for y in outputs]
 
     def compile_for_ge(function, dynamic):
         backend = torchair.get_npu_backend()
@@ -105,7 +108,9 @@ def export(torchair):
     compile_for_ge.types = types = []
     with (
         mock.patch.object(fx2ge_converter, "initialize_graph_engine"),
-        mock.patch.object(fx2ge_converter.GeConcreteGraph, "__call__", run_with_numpy),
+        mock.patch.multiple(
+            fx2ge_converter.GeGraph, run=run_with_numpy, load=mock.DEFAULT, compile=mock.DEFAULT
+        ),
         mock.patch.object(fx2ge_converter.GeConcreteGraph, "codegen", return_value=None),
     ):
         yield compile_for_ge
