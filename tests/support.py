@@ -16,6 +16,8 @@ from tests import fake_cann
 
 ROOT = Path(__file__).parents[1]
 MAX, MIN = 2**63 - 1, -(2**63)
+# torch 2.7 turns a symbolic min or max into a guard, so there we recompile as native slices do.
+CLAMPS_GUARD = torch.__version__ < "2.8"
 S, SS, F = (getattr(torch.ops.cann, name).default for name in ("slice_v2", "strided_slice", "flip"))
 
 

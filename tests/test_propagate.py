@@ -83,6 +83,30 @@ def test_a_symbolically_traced_graph():
     assert nodes["aten::max"].outputs[0].shape == (-2,)
 
 
+def reshaped_in_place(x):
+    x.unsqueeze_(0)
+    return x + 1
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        (lambda x: torch.cat([x, x], axis=1), (4, 12)),
+        (lambda x: torch.cat([x, x], x.dim() - 1), (4, 12)),
+        (lambda x: torch.cat([x, x], x.t().dim() - 1), (-2,)),
+        (lambda x: torch.cat(x.chunk(2), 1), (-2,)),
+        (lambda x: slice_v2(x, [0], [x.size(dim=1) // 2], [1]), (4, 3)),
+        (lambda x: slice_v2(x, [0], [x.numel() // 8], [x.ndim - 1]), (4, 3)),
+        (lambda x: torch.ops.cann.slice_v2(x, [1], x.t().shape[:1], [0], [1]), (-1, 6)),
+        (lambda x: torch.detach(input=x), (4, 6)),
+        (reshaped_in_place, (-2,)),
+    ],
+)
+def test_python_level_idioms_never_give_a_wrong_size(function, expected):
+    nodes = propagate(torch.fx.symbolic_trace(function), [(4, 6)])
+    assert nodes[-1].outputs[0].shape == expected
+
+
 @pytest.mark.parametrize(
     ("shapes", "message"),
     [

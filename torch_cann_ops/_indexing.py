@@ -12,16 +12,18 @@ from torch_cann_ops._windows import INT64_MAX, INT64_MIN
 
 
 def _integer(value: Any, what: str) -> Any:
-    if isinstance(value, (int, torch.SymInt)) and not isinstance(value, bool):
-        return value
-    dtype = getattr(value, "dtype", None)
-    is_integer = not isinstance(value, bool) and (dtype is None or "int" in str(dtype))
-    if not (is_integer and hasattr(value, "__index__") and getattr(value, "ndim", 0) == 0):
+    number = value
+    if not isinstance(value, (int, torch.SymInt)):
+        if getattr(value, "ndim", None) == 0:
+            number = value.item()  # unlike operator.index, this can be traced
+        elif hasattr(value, "__index__") and not hasattr(value, "ndim"):
+            number = operator.index(value)
+    if isinstance(number, bool) or not isinstance(number, (int, torch.SymInt)):
         raise IndexError(
             f"sliced: {what}, but got {type(value).__name__} {value!r}. "
             "For advanced indexing, index the tensor itself."
         )
-    return operator.index(value)
+    return number
 
 
 def _slice_field(value: Any, default: int) -> Any:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, SupportsIndex, Union
+from typing import Any, SupportsIndex
 
 import torch
 from torch.compiler import is_dynamo_compiling
 
 from torch_cann_ops import _load  # noqa: F401  (it defines the ops)
 
-Ints = Iterable[Union[SupportsIndex, torch.SymInt]]
+Ints = Iterable[SupportsIndex | torch.SymInt]
 
 _FLIP = torch.ops.cann.flip.default
 _SLICE_V2 = torch.ops.cann.slice_v2.default
@@ -28,6 +28,18 @@ def as_list(values: Any) -> Any:
     if isinstance(values, Iterable) and getattr(values, "ndim", 1) > 0:
         return list(values)
     return [values]
+
+
+def _plain(value: Any) -> Any:
+    # Dynamo takes a NumPy integer for a tensor, which the dispatcher would refuse.
+    is_array = not isinstance(value, (int, torch.SymInt)) and hasattr(value, "ndim")
+    return value.item() if is_array else value
+
+
+def _call(op: Any, x: torch.Tensor, lists: tuple[Any, ...]) -> torch.Tensor:
+    if is_dynamo_compiling():
+        return op(x, *[[_plain(v) for v in values] for values in lists])  # type: ignore[no-any-return]
+    return op._op(x, *lists)  # type: ignore[no-any-return]
 
 
 def flip_lists(dims: Any) -> tuple[Any]:
@@ -63,9 +75,7 @@ def slice_v2(
         axes: Distinct axes; by default the first ``len(starts)``.
         steps: Positive steps; by default 1. `strided_slice` takes negative ones.
     """
-    op = _SLICE_V2 if is_dynamo_compiling() else _SLICE_V2._op
-    result: torch.Tensor = op(x, *slice_lists(starts, ends, axes, steps))
-    return result
+    return _call(_SLICE_V2, x, slice_lists(starts, ends, axes, steps))
 
 
 def strided_slice(
@@ -75,13 +85,9 @@ def strided_slice(
 
     To run backwards through index 0, give an end below ``-size``, such as ``-2**63``.
     """
-    op = _STRIDED_SLICE if is_dynamo_compiling() else _STRIDED_SLICE._op
-    result: torch.Tensor = op(x, *slice_lists(starts, ends, axes, steps))
-    return result
+    return _call(_STRIDED_SLICE, x, slice_lists(starts, ends, axes, steps))
 
 
 def flip(x: torch.Tensor, dims: Ints | SupportsIndex) -> torch.Tensor:
     """Reverses `x` along `dims`, one axis or several distinct ones, as a new contiguous tensor."""
-    op = _FLIP if is_dynamo_compiling() else _FLIP._op
-    result: torch.Tensor = op(x, dims if type(dims) in _LISTS else as_list(dims))
-    return result
+    return _call(_FLIP, x, (dims if type(dims) in _LISTS else as_list(dims),))

@@ -9,9 +9,7 @@ from typing import Any
 import torch
 from torch._ops import OpOverload
 
-from torch_cann_ops._windows import OPS, axes_position, touched_axes, window
-
-_MAX_RANK = 8
+from torch_cann_ops._windows import MAX_RANK, OPS, axes_position, touched_axes, window
 
 
 def _on_axes(op: OpOverload, x: torch.Tensor, lists: Any, axes: list[int]) -> torch.Tensor:
@@ -27,7 +25,7 @@ def _batched(
     x = x.movedim(in_dims[0], 0)
     window(op, x.shape[1:], *lists)  # bad arguments are reported in terms of one sample
     axes = [axis + 1 for axis in touched_axes(op, x.dim() - 1, lists)]
-    if x.dim() <= _MAX_RANK:
+    if x.dim() <= MAX_RANK:
         return _on_axes(op, x, lists, axes), 0
     if not axes:
         return _on_axes(op, x.flatten(), lists, axes).view(x.shape), 0

@@ -10,8 +10,11 @@ from torch._ops import OpOverload
 
 from torch_cann_ops import _load  # noqa: F401  (it defines the ops)
 
+MAX_RANK = 8
 INT64_MAX = 2**63 - 1
 INT64_MIN = -(2**63)
+# Longer than any axis, yet safe for another runtime to multiply by a stride.
+LONGEST_STEP = 2**40
 
 # Whatever the library defines, so that a new op has its transforms without being listed here.
 OPS: dict[str, OpOverload] = {

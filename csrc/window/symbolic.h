@@ -11,8 +11,13 @@ template <>
 struct Arithmetic<c10::SymInt> {
   using SymInt = c10::SymInt;
 
-  // Generated code evaluates sizes in int64, so constants near its limits must not stay in them.
-  static constexpr int64_t kBeyondAnySize = int64_t{1} << 62;
+  // Generated code evaluates sizes in int64, so values near its limits must not stay in them.
+  static constexpr int64_t kBeyondAnySize = int64_t{1} << 61;
+
+  static bool is_symbol(const SymInt& value) { return value.is_symbolic(); }
+  static SymInt limit_step(const SymInt& step) {
+    return step > 0 ? min(step, kBeyondAnySize) : max(step, -kBeyondAnySize);
+  }
 
   static bool surely_less(const SymInt& a, const SymInt& b) {
     if (a.is_symbolic() != b.is_symbolic() && (a.maybe_as_int().value_or(0) <= -kBeyondAnySize ||

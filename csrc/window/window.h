@@ -32,6 +32,8 @@ struct Arithmetic;
 
 template <>
 struct Arithmetic<int64_t> {
+  static bool is_symbol(int64_t /*value*/) { return false; }
+  static int64_t limit_step(int64_t step) { return step; }
   static bool surely_less(int64_t a, int64_t b) { return a < b; }
   static int64_t min(int64_t a, int64_t b) { return std::min(a, b); }
   static int64_t max(int64_t a, int64_t b) { return std::max(a, b); }
@@ -55,8 +57,10 @@ Int from_the_front(const Int& bound, const Int& size) {
   if (Math::surely_less(bound, -size)) {
     return -1;
   }
+  // A symbol can turn out to be any int64. A constant that gets here is small.
+  const Int near = Math::is_symbol(bound) ? Math::min(Math::max(bound, -size - 1), size) : bound;
   const Int minus_one_if_negative = Math::max(Math::min(bound, 0), -1);
-  return bound - size * minus_one_if_negative;
+  return near - size * minus_one_if_negative;
 }
 
 // The indices that Python's [start:end:step] takes from `size` items. The step is not zero.
@@ -73,7 +77,8 @@ Range<Int> slice_range(const Int& size, const Int& start, const Int& end, const 
   // Not top - max(low, 0): in this form the last 6 of n rows are min(6, n), whose range torch sees.
   const Int span = Math::min(Math::min(high - low, size - low), top);
   const Int first = forward ? Math::max(low, 0) : top - 1;
-  return {size, first, step, Math::count_steps(Math::max(span, 0), step)};
+  const Int limited = Math::limit_step(step);
+  return {size, first, limited, Math::count_steps(Math::max(span, 0), limited)};
 }
 
 template <class Int>

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import Any, Union
+from typing import Any
 
 import torch
 
@@ -22,7 +22,7 @@ class TensorInfo:
 
 
 # One position in an op's definition: a tensor, an absent optional one, or a dynamic list.
-Input = Union[TensorInfo, tuple[TensorInfo, ...], None]
+Input = TensorInfo | tuple[TensorInfo, ...] | None
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class NodeContext:
         name: The node's name in the graph.
         type: Its op, such as ``"cann::flip"`` or ``"aten::add"``.
         inputs: One entry for each position in the op's definition.
-        attributes: Its arguments that are not tensors.
+        attributes: Its arguments that are not tensors; None for one that is not constant.
         outputs: What its rule gave.
         kernel_name: For our ops, the aclnn calls of the route, joined by ``" + "``.
         kernel_type: ``"AI CPU"`` if any of them runs there, else ``"AI Core"``.

@@ -12,7 +12,13 @@ from torch_cann_ops._explain import route
 from torch_cann_ops._windows import OPS
 from torch_cann_ops.infershape import _rules
 from torch_cann_ops.infershape._context import NodeContext
-from torch_cann_ops.infershape._shapes import UNKNOWN, Shape, is_unknown_rank
+from torch_cann_ops.infershape._shapes import (
+    UNKNOWN,
+    Shape,
+    ShapeError,
+    is_unknown_rank,
+    unknown_rank,
+)
 
 Rule = Callable[[NodeContext], Shape]
 
@@ -28,13 +34,20 @@ def _lists(context: NodeContext) -> list[Any]:
     return [tensor.value for tensor in context.all_inputs()[1:]]
 
 
+def _apply(context: NodeContext, rule: Callable[..., Shape], *arguments: Any) -> Shape:
+    try:
+        return rule(*arguments)
+    except ShapeError as error:
+        raise context.error(error) from None
+
+
 def _our_rule(context: NodeContext) -> Shape:
-    rule: Callable[..., Shape] = getattr(_rules, context.type.removeprefix("cann::"))
-    return rule(context.required_input(0).shape, *_lists(context))
+    rule = getattr(_rules, context.type.removeprefix("cann::"))
+    return _apply(context, rule, context.required_input(0).shape, *_lists(context))
 
 
 def _broadcast(context: NodeContext) -> Shape:
-    return _rules.broadcast(*(tensor.shape for tensor in context.all_inputs()))
+    return _apply(context, _rules.broadcast, *(tensor.shape for tensor in context.all_inputs()))
 
 
 def _same_shape(context: NodeContext) -> Shape:
@@ -42,8 +55,10 @@ def _same_shape(context: NodeContext) -> Shape:
 
 
 def _cat(context: NodeContext) -> Shape:
-    shapes = [tensor.shape for tensor in context.dynamic_input(0)]
-    return _rules.cat(shapes, context.attributes.get("dim", 0))
+    dim = context.attributes.get("dim", 0)
+    if dim is None or context.optional_input(1) is not None or not context.dynamic_input(0):
+        return unknown_rank()  # the dim, or the list itself, is computed at run time
+    return _apply(context, _rules.cat, [tensor.shape for tensor in context.dynamic_input(0)], dim)
 
 
 def find_rule(node_type: str, pointwise: bool) -> Rule | None:
@@ -74,8 +89,11 @@ def with_kernel(context: NodeContext, soc: str) -> NodeContext:
     """Adds the kernel that the route code chooses for one of our ops, on a contiguous input."""
     x = context.required_input(0)
     lists = _example_lists(context)
-    if is_unknown_rank(x.shape) or x.dtype is None or lists is None:
-        return dataclasses.replace(context, note="the kernel is chosen at run time")
+    undecided = dataclasses.replace(context, note="the kernel is chosen at run time")
+    if is_unknown_rank(x.shape) or lists is None:
+        return undecided
+    if x.dtype is None:
+        return dataclasses.replace(context, note="no kernel: the graph does not record the dtype")
     sizes = [_ODD_SIZE if size == UNKNOWN else size for size in x.shape]
     example = torch.empty(sizes, dtype=x.dtype, device="meta")
     try:
@@ -83,7 +101,7 @@ def with_kernel(context: NodeContext, soc: str) -> NodeContext:
     except NotImplementedError:
         return dataclasses.replace(context, note=f"{soc} has no flip")
     if not calls:
-        return context
+        return undecided if UNKNOWN in x.shape else dataclasses.replace(context, note="no launch")
     engine = "AI CPU" if any(call.engine == "AI CPU" for call in calls) else "AI Core"
     names = " + ".join(call.api for call in calls)
     return dataclasses.replace(context, kernel_name=names, kernel_type=engine)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import operator
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 import torch
@@ -26,6 +28,7 @@ from torch_cann_ops.infershape._shapes import (
 )
 
 _SCALARS = (int, float, torch.SymInt, torch.SymFloat, torch.SymBool)
+_KEYWORD_ALIASES = {"input": "self", "axis": "dim"}
 _ATEN_NAMES = {"truediv": "div", "mod": "remainder", "invert": "bitwise_not"}
 
 
@@ -63,27 +66,35 @@ def _overload(node: Node) -> OpOverload | None:
     return getattr(target, "Tensor", None) or getattr(target, "default", None)
 
 
-def _as_input(value: Any, ours: bool) -> Input:
-    if isinstance(value, TensorInfo):
-        return value
+def _as_input(value: Any) -> Input:
+    if isinstance(value, (list, tuple)):
+        tensors = value and all(isinstance(item, TensorInfo) for item in value)
+        return tuple(value) if tensors else None
+    return value if isinstance(value, TensorInfo) else None
+
+
+def _list_as_input(value: Any) -> TensorInfo:
+    """In CANN's definitions our ops' lists are tensors."""
     if not isinstance(value, (list, tuple)):
-        return None
-    if ours:  # in CANN's definitions these lists are tensors
-        return TensorInfo((len(value),), torch.int64, None if None in value else tuple(value))
-    return tuple(item for item in value if isinstance(item, TensorInfo)) or None
+        return TensorInfo((UNKNOWN,), torch.int64)
+    constant = all(isinstance(item, Integral) for item in value)
+    return TensorInfo((len(value),), torch.int64, tuple(value) if constant else None)
 
 
 def _context(node: Node, op: OpOverload | None, args: Any, kwargs: Any) -> NodeContext:
     node_type = op._schema.name if op else getattr(node.target, "__name__", str(node.target))
     names = [argument.name for argument in op._schema.arguments] if op else []
     names += [f"arg{position}" for position in range(len(names), len(args))]
-    given = {**dict.fromkeys(names), **dict(zip(names, args)), **kwargs}
-    inputs = [_as_input(value, node_type.startswith("cann::")) for value in given.values()]
-    attributes = {
-        name: value
-        for (name, value), tensor in zip(given.items(), inputs)
-        if tensor is None and value is not None
-    }
+    given = dict(zip(names, args))
+    for name, value in kwargs.items():
+        given[name if name in names else _KEYWORD_ALIASES.get(name, name)] = value
+    names += [name for name in given if name not in names]
+    ours = node_type.startswith("cann::")
+    inputs = [
+        _list_as_input(given.get(name)) if ours and position > 0 else _as_input(given.get(name))
+        for position, name in enumerate(names)
+    ]
+    attributes = {n: given[n] for n, tensor in zip(names, inputs) if tensor is None and n in given}
     while inputs and inputs[-1] is None:
         inputs.pop()
     return NodeContext(node.name, node_type, tuple(inputs), attributes)
@@ -98,10 +109,7 @@ def _infer(node: Node, args: Any, kwargs: Any, soc: str) -> NodeContext:
     if rule is None:
         output = TensorInfo(unknown_rank(), dtype)
         return dataclasses.replace(context, outputs=(output,), note="no rule: unknown rank")
-    try:
-        shape = rule(context)
-    except ShapeError as error:
-        raise context.error(error) from None
+    shape = rule(context)
     if context.type.startswith("cann::"):
         dtype = context.required_input(0).dtype
         context = with_kernel(context, soc)
@@ -115,22 +123,30 @@ def _infer(node: Node, args: Any, kwargs: Any, soc: str) -> NodeContext:
     return dataclasses.replace(context, outputs=(TensorInfo(shape, dtype),), note=note)
 
 
-def _size_query(node: Node, args: Any) -> Any:
-    """What a node that asks for a tensor's sizes gives, or NotImplemented for any other node."""
-    asks = node.target in (torch.ops.aten.sym_size.int, "size") or (
-        node.target is getattr and args[1] == "shape"
-    )
-    if not asks or not isinstance(args[0], TensorInfo):
+def _size_query(node: Node, args: Any, kwargs: Any) -> Any:
+    """What a node that asks about a tensor's sizes gives, or NotImplemented for any other node."""
+    question = args[1] if node.target is getattr else node.target
+    if question is torch.ops.aten.sym_size.int:
+        question = "size"
+    if question not in ("size", "shape", "dim", "ndim", "numel"):
         return NotImplemented
-    if is_unknown_rank(args[0].shape):
+    if not isinstance(args[0], TensorInfo) or is_unknown_rank(args[0].shape):
         return None
-    sizes = tuple(None if size == UNKNOWN else size for size in args[0].shape)
-    return sizes[args[1]] if len(args) > 1 and isinstance(args[1], int) else sizes
+    shape = args[0].shape
+    if question in ("dim", "ndim"):
+        return len(shape)
+    if question == "numel":
+        return None if UNKNOWN in shape else math.prod(shape)
+    sizes = tuple(None if size == UNKNOWN else size for size in shape)
+    dims = [*args[1:], *kwargs.values()] if question == "size" else []
+    if not dims:
+        return sizes
+    return sizes[dims[0]] if isinstance(dims[0], int) else None
 
 
 def _scalar(node: Node, args: Any, kwargs: Any) -> Any:
     """The value of a node that is no tensor (None if not constant), or else NotImplemented."""
-    if (sizes := _size_query(node, args)) is not NotImplemented:
+    if (sizes := _size_query(node, args, kwargs)) is not NotImplemented:
         return sizes
     leaves = torch.utils._pytree.tree_leaves((args, kwargs))
     is_arithmetic = getattr(node.target, "__module__", None) == "_operator" or node.target in (
@@ -212,4 +228,6 @@ def propagate(
             if values[node] is NotImplemented:
                 contexts.append(_infer(node, args, kwargs, soc))
                 values[node] = contexts[-1].outputs[0]
+                if (op := _overload(node)) and torch.Tag.inplace_view in op.tags:
+                    values[node.all_input_nodes[0]] = values[node]  # as after x.unsqueeze_(0)
     return Propagation(contexts)

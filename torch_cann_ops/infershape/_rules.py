@@ -8,7 +8,7 @@ from typing import Any
 from torch._ops import OpOverload
 
 from torch_cann_ops._ops import Ints, as_list
-from torch_cann_ops._windows import OPS, Range, touched_axes, window
+from torch_cann_ops._windows import MAX_RANK, OPS, Range, touched_axes, window
 from torch_cann_ops.infershape._shapes import (
     UNKNOWN,
     Shape,
@@ -20,13 +20,11 @@ from torch_cann_ops.infershape._shapes import (
     unknown_shape,
 )
 
-_MAX_RANK = 8
-
 
 def _checked_window(op: OpOverload, shape: Shape, *lists: Any) -> list[Range]:
     """Applies the op's own checks. With an unknown rank they must pass at some rank."""
     if is_unknown_rank(shape):
-        candidates = [(1,) * rank for rank in range(1, _MAX_RANK + 1)]
+        candidates = [(1,) * rank for rank in range(1, MAX_RANK + 1)]
     else:
         candidates = [tuple(max(size, 0) for size in shape)]
     for sizes in candidates:

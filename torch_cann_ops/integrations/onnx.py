@@ -7,10 +7,7 @@ from typing import Any
 
 from onnxscript import opset18 as op
 
-from torch_cann_ops._windows import INT64_MAX, INT64_MIN, OPS
-
-# ONNX Runtime multiplies a step by a stride in int64. No axis is this long.
-_LONGEST_STEP = 2**40
+from torch_cann_ops._windows import INT64_MAX, INT64_MIN, LONGEST_STEP, OPS
 
 
 def _vector(values: Sequence[Any]) -> Any:
@@ -22,7 +19,7 @@ def _vector(values: Sequence[Any]) -> Any:
 
 
 def _steps(steps: Sequence[Any]) -> Any:
-    limit = _LONGEST_STEP
+    limit = LONGEST_STEP
     return _vector([max(min(s, limit), -limit) if isinstance(s, int) else s for s in steps])
 
 

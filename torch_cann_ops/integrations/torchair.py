@@ -14,10 +14,7 @@ from torchair import register_fx_node_ge_converter
 from torchair._ge_concrete_graph import ge_apis as ge
 from torchair.ge import Const, DataType
 
-from torch_cann_ops._windows import OPS, window
-
-# Keeps GE's sums of bounds and strides within int64. No axis is this long.
-_LONGEST_STEP = 2**40
+from torch_cann_ops._windows import LONGEST_STEP, OPS, window
 
 
 def _tensor(values: Any) -> Any:
@@ -40,9 +37,9 @@ def _mirrored(starts: Any, ends: Any, axes: list[int], steps: Any) -> tuple[Any,
         return ge.BitwiseXor(bounds, _tensor(masks)) if any(backward) else bounds
 
     if isinstance(steps, list):
-        steps = [min(abs(step), _LONGEST_STEP) for step in steps]
+        steps = [min(abs(step), LONGEST_STEP) for step in steps]
     else:
-        limits = [_tensor([limit] * len(axes)) for limit in (-_LONGEST_STEP, _LONGEST_STEP)]
+        limits = [_tensor([limit] * len(axes)) for limit in (-LONGEST_STEP, LONGEST_STEP)]
         steps = ge.Abs(ge.Minimum(ge.Maximum(steps, limits[0]), limits[1]))
     return mirror(starts), mirror(ends), steps, [a for a, back in zip(axes, backward) if back]
 
