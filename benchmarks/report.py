@@ -62,5 +62,5 @@ def draw(results: Results, title: str, path: Path) -> None:
     axes.xaxis.set_major_formatter("{x:g}x")
     axes.set(title=title, xlabel="speed relative to native torch (higher is better)")
     axes.margins(y=0.01)
-    axes.legend(loc="lower right")
+    figure.legend(loc="outside lower center", ncols=5)
     figure.savefig(path, dpi=100)

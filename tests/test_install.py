@@ -129,7 +129,8 @@ def test_from_an_sdist_and_then_another_torch_arrives(env, checkout):
     with ThreadPoolExecutor(3) as pool:
         ranks = list(pool.map(lambda _: env.run(USE), range(3)))
     assert [rank.stdout for rank in ranks] == ["cpu [2, 1, 0]\n"] * 3
-    assert sum("compiling" in rank.stderr for rank in ranks) == 1
+    compiled = re.findall(r"compiling .*/lib(\w+)-", "".join(rank.stderr for rank in ranks))
+    assert compiled.count("cann_ops") == 1
     env.assert_works_without_compiling()
 
 

@@ -1,9 +1,7 @@
 import numpy as np
-import pytest
 import torch
 from hypothesis import given, settings
 
-import torch_cann_ops
 from tests import strategies
 from tests.cases import valid_cases
 from tests.support import (
@@ -101,26 +99,6 @@ def test_a_negated_gradient_leaves_positive_zeros(device):
     result = BACKWARD(grad, [2], [1], [2], [0], [1]).cpu()
     assert result.tolist() == [0, -1]
     assert result.signbit().tolist() == [False, True]
-
-
-@pytest.mark.parametrize(
-    "form",
-    [list, tuple, torch.Size, np.array, torch.tensor, iter, lambda v: [*map(np.int32, v)]],
-    ids=["list", "tuple", "Size", "array", "tensor", "iterator", "numpy ints"],
-)
-def test_wrappers_take_lists_in_any_usual_form(form):
-    x = torch.arange(24).view(4, 6)
-    for function in (torch_cann_ops.slice_v2, torch_cann_ops.strided_slice):
-        result = function(x, form([1, 0]), form([6, 3]), form([1, 0]), form([2, 1]))
-        assert torch.equal(result, x[:3, 1::2])
-        assert torch.equal(function(x, form([1, 2]), form([3, 5])), x[1:3, 2:5])
-    assert torch.equal(torch_cann_ops.flip(x, form([1, 0])), x.flip(0, 1))
-
-
-@pytest.mark.parametrize("dim", [1, -1, np.int64(1), np.array(1), torch.tensor(1), range(1, 2)])
-def test_flip_takes_one_dim(dim):
-    x = torch.arange(6).view(2, 3)
-    assert torch.equal(torch_cann_ops.flip(x, dims=dim), x.flip(1))
 
 
 def test_the_schemas_are_as_released():

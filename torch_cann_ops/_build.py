@@ -1,4 +1,4 @@
-"""Compiles the two shared libraries against the installed torch and torch_npu.
+"""Compiles the shared libraries against the installed torch and torch_npu.
 
 The install and the import both use this module. setup.py runs it as a script, in the target
 environment, so it imports nothing from its own package.
@@ -15,6 +15,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -45,6 +46,7 @@ class Library:
     units: list[tuple[str, list[str]]]  # each source, with its own flags
     include_dirs: list[Path]
     links: list[Path]
+    is_python_module: bool = False
 
     @cached_property
     def file_name(self) -> str:
@@ -73,13 +75,28 @@ def core_library() -> Library:
         # Last, because the linker keeps the first copy of an inline function that units share.
         units.append((kernels, ["-O3", "-mavx2"]))
     root = Path(torch.__file__).parent
-    suffix = ".dylib" if MACOS else ".so"
     return Library(
         name="cann_ops",
         built_for=f"torch{torch.__version__}",
         units=units,
         include_dirs=[root / "include", root / "include/torch/csrc/api/include"],
-        links=[root / "lib" / f"lib{name}{suffix}" for name in ("c10", "torch_cpu")],
+        links=[_torch_library("c10"), _torch_library("torch_cpu")],
+    )
+
+
+def shortcut_library() -> Library | None:
+    """A faster way in from Python. None without Python's headers, which many systems leave out."""
+    headers = Path(sysconfig.get_path("include"))
+    if not (headers / "Python.h").exists():
+        return None
+    core = core_library()
+    return Library(
+        name="cann_ops_shortcut",
+        built_for=f"{core.built_for}-{sysconfig.get_config_var('SOABI')}",
+        units=[(name, []) for name in _sources("python")],
+        include_dirs=[*core.include_dirs, headers],
+        links=[*core.links, _torch_library("torch_python")],
+        is_python_module=True,
     )
 
 
@@ -118,12 +135,21 @@ def build(library: Library, folder: Path) -> Path:
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             list(pool.map(_run, commands))
 
-        # torch_npu's headers declare functions that it does not export: fail here, not at a call.
-        strict = [] if MACOS else ["-Wl,--no-undefined", f"-Wl,-soname,{library.file_name}", "-ldl"]
         linked = Path(scratch, library.file_name)
         inputs = [*objects, *map(str, library.links)]
-        _run([*compiler, "-shared", *OPENMP, *inputs, *strict, "-o", str(linked)])
+        _run([*compiler, "-shared", *OPENMP, *inputs, *_link_flags(library), "-o", str(linked)])
         return linked.replace(folder / library.file_name)
+
+
+def _link_flags(library: Library) -> list[str]:
+    if library.is_python_module:  # the interpreter supplies Python's symbols
+        return ["-undefined", "dynamic_lookup"] if MACOS else []
+    # torch_npu's headers declare functions that it does not export: fail here, not at a call.
+    return [] if MACOS else ["-Wl,--no-undefined", f"-Wl,-soname,{library.file_name}", "-ldl"]
+
+
+def _torch_library(name: str) -> Path:
+    return Path(torch.__file__).parent / "lib" / f"lib{name}.{'dylib' if MACOS else 'so'}"
 
 
 def _sources(*folders: str) -> list[str]:
@@ -158,6 +184,8 @@ def _run(command: list[str]) -> None:
 def _build_for_install(folder: Path) -> None:
     try:
         core_path = build(core_library(), folder)
+        if shortcut := shortcut_library():
+            build(shortcut, folder)
     except BuildError as error:
         sys.exit(str(error))
     npu = npu_library(core_path)

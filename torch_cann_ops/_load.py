@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import functools
+import importlib.util
 import os
 import sys
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
 import torch
 from filelock import FileLock
@@ -54,7 +57,14 @@ def _load(library: _build.Library) -> Path:
     return path
 
 
+def _import(library: _build.Library) -> ModuleType:
+    spec: Any = importlib.util.spec_from_file_location(library.name, _load(library))
+    return importlib.util.module_from_spec(spec)
+
+
 CORE_PATH = _load(_build.core_library())
+_shortcut_library = _build.shortcut_library()
+SHORTCUT = _import(_shortcut_library) if _shortcut_library else None
 
 
 @functools.cache

@@ -2,32 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, SupportsIndex
 
 import torch
 from torch.compiler import is_dynamo_compiling
 
-from torch_cann_ops import _load  # noqa: F401  (it defines the ops)
+from torch_cann_ops import _load
 
 Ints = Iterable[SupportsIndex | torch.SymInt]
-
-_FLIP = torch.ops.cann.flip.default
-_SLICE_V2 = torch.ops.cann.slice_v2.default
-_STRIDED_SLICE = torch.ops.cann.strided_slice.default
-
-# A small call's time is nearly all Python. So the wrappers pass lists on as they are, and call an
-# overload's `_op`, which is all that calling the overload does; only dynamo needs the overload.
-_LISTS = (list, tuple)
-
-
-def as_list(values: Any) -> Any:
-    """Any usual form of a list of ints, or one int, as the dispatcher takes it."""
-    if isinstance(values, _LISTS):
-        return values
-    if isinstance(values, Iterable) and getattr(values, "ndim", 1) > 0:
-        return list(values)
-    return [values]
 
 
 def _plain(value: Any) -> Any:
@@ -36,10 +19,30 @@ def _plain(value: Any) -> Any:
     return value.item() if is_array else value
 
 
-def _call(op: Any, x: torch.Tensor, lists: tuple[Any, ...]) -> torch.Tensor:
-    if is_dynamo_compiling():
-        return op(x, *[[_plain(v) for v in values] for values in lists])  # type: ignore[no-any-return]
-    return op._op(x, *lists)  # type: ignore[no-any-return]
+def _entry(name: str) -> Callable[..., torch.Tensor]:
+    """Calls an op on a tensor and its lists, by the C++ shortcut where that applies."""
+    op = getattr(torch.ops.cann, name).default
+    shortcut = getattr(_load.SHORTCUT, name, op)
+
+    def call(x: torch.Tensor, *lists: Any) -> Any:
+        if is_dynamo_compiling():
+            return op(x, *[[_plain(value) for value in values] for values in lists])
+        result = shortcut(x, *lists)
+        return op(x, *lists) if result is None else result
+
+    return call
+
+
+_flip, _slice_v2, _strided_slice = map(_entry, ("flip", "slice_v2", "strided_slice"))
+
+
+def as_list(values: Any) -> Any:
+    """Any usual form of a list of ints, or one int, as the dispatcher takes it."""
+    if isinstance(values, (list, tuple)):
+        return values
+    if isinstance(values, Iterable) and getattr(values, "ndim", 1) > 0:
+        return list(values)
+    return [values]
 
 
 def flip_lists(dims: Any) -> tuple[Any]:
@@ -51,15 +54,13 @@ def slice_lists(
     starts: Any, ends: Any, axes: Any = None, steps: Any = None
 ) -> tuple[Any, Any, Any, Any]:
     """A slice's four lists, with the defaults filled in."""
-    if type(starts) not in _LISTS:
-        starts = as_list(starts)
-    if type(ends) not in _LISTS:
-        ends = as_list(ends)
-    if type(axes) not in _LISTS:
-        axes = list(range(len(starts))) if axes is None else as_list(axes)
-    if type(steps) not in _LISTS:
-        steps = [1] * len(starts) if steps is None else as_list(steps)
-    return starts, ends, axes, steps
+    starts = as_list(starts)
+    return (
+        starts,
+        as_list(ends),
+        list(range(len(starts))) if axes is None else as_list(axes),
+        [1] * len(starts) if steps is None else as_list(steps),
+    )
 
 
 def slice_v2(
@@ -75,7 +76,7 @@ def slice_v2(
         axes: Distinct axes; by default the first ``len(starts)``.
         steps: Positive steps; by default 1. `strided_slice` takes negative ones.
     """
-    return _call(_SLICE_V2, x, slice_lists(starts, ends, axes, steps))
+    return _slice_v2(x, *slice_lists(starts, ends, axes, steps))
 
 
 def strided_slice(
@@ -85,9 +86,9 @@ def strided_slice(
 
     To run backwards through index 0, give an end below ``-size``, such as ``-2**63``.
     """
-    return _call(_STRIDED_SLICE, x, slice_lists(starts, ends, axes, steps))
+    return _strided_slice(x, *slice_lists(starts, ends, axes, steps))
 
 
 def flip(x: torch.Tensor, dims: Ints | SupportsIndex) -> torch.Tensor:
     """Reverses `x` along `dims`, one axis or several distinct ones, as a new contiguous tensor."""
-    return _call(_FLIP, x, (dims if type(dims) in _LISTS else as_list(dims),))
+    return _flip(x, as_list(dims))

@@ -27,6 +27,11 @@ struct WriteOp {
 };
 
 template <class Op>
+const char* short_name() {
+  return Op::kName + std::string_view("cann::").size();
+}
+
+template <class Op>
 const c10::TypedOperatorHandle<typename Op::Signature>& handle() {
   static const auto found = c10::Dispatcher::singleton()
                                 .findSchemaOrThrow(Op::kName, "")

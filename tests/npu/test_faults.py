@@ -137,7 +137,9 @@ def test_a_library_without_the_symbol():
 def test_without_our_npu_library_a_call_raises_and_the_cpu_works(tmp_path, damaged, reason):
     from torch_cann_ops import _load
 
-    (tmp_path / _load.CORE_PATH.name).symlink_to(_load.CORE_PATH)
+    for built in _load.CORE_PATH.parent.glob("*.so"):
+        if "npu" not in built.name:
+            (tmp_path / built.name).symlink_to(built)
     if damaged:
         (tmp_path / _load.load_npu_library().name).write_text("not a library")
     env = environment(TORCH_CANN_OPS_CACHE=str(tmp_path), CXX="no-such-compiler")

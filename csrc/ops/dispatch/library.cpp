@@ -61,7 +61,7 @@ TORCH_LIBRARY_FRAGMENT(cann_internal, library) {
   std::vector<std::string> names;
   for_each_op([&](auto op) {
     using Op = decltype(op);
-    const std::string& name = names.emplace_back(Op::kName + std::strlen("cann::"));
+    const std::string& name = names.emplace_back(short_name<Op>());
     library.def(c10::str(name, "_window(SymInt[] sizes, ", Op::kLists, ") -> SymInt[]").c_str(),
                 TORCH_FN(Entry<Op>::window));
   });
