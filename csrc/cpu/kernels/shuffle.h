@@ -10,6 +10,7 @@
 namespace cann_ops::cpu::CANN_OPS_ISA {
 
 constexpr size_t kMaxLoads = 8;
+constexpr int64_t kLanesPerLine = kCacheLine / kLaneBytes;
 
 struct Pick {
   int64_t offset;
@@ -144,11 +145,20 @@ __attribute__((noinline)) void shuffle_whole_lanes(const Rows& rows, const Shuff
   for_each_row(rows, [=](const char* source, char* target) {
     char* const end = target + row_bytes - kVectorBytes;
     const char* from = source;
-    for (char* to = target; to < end; to += kVectorBytes, from += kLanes * stride) {
-      ahead.prefetch(from, to);
-      if constexpr (Loads > 2) {
-        __builtin_prefetch(from + stride + ahead.source);
+    char* to = target;
+    for (; to + kCacheLine - kVectorBytes < end; to += kCacheLine) {
+      // A line of output draws on about one line of input for each load.
+      constexpr int64_t kLines = std::min<int64_t>(Loads, kLanesPerLine);
+      for (int64_t line = 0; line < kLines; ++line) {
+        __builtin_prefetch(from + ahead.source + line * kLanesPerLine / kLines * stride);
       }
+      __builtin_prefetch(to + ahead.target, /*for writing*/ 1);
+      for (int64_t done = 0; done < kCacheLine; done += kVectorBytes, from += kLanes * stride) {
+        store(to + done, pick_vector(from, stride));
+      }
+    }
+    for (; to < end; to += kVectorBytes, from += kLanes * stride) {
+      ahead.prefetch(from, to);
       store(to, pick_vector(from, stride));
     }
     store(end, pick_vector(source + last_vector, stride));
