@@ -27,7 +27,7 @@ def _device_seconds(call: Call, repeats: int) -> float:
 
 
 def _host_seconds(call: Call, repeats: int) -> float:
-    """The time to issue the calls, without waiting for them."""
+    """The time to make the calls, without waiting for them."""
     start = time.perf_counter()
     for _ in range(repeats):
         call()
