@@ -9,6 +9,7 @@ import textwrap
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 
 import torch_cann_ops  # noqa: F401
@@ -18,6 +19,7 @@ ROOT = Path(__file__).parents[1]
 MAX, MIN = 2**63 - 1, -(2**63)
 # torch 2.7 turns a symbolic min or max into a guard, so there we recompile as native slices do.
 CLAMPS_GUARD = torch.__version__ < "2.8"
+beyond_torch_2_7 = pytest.mark.skipif(CLAMPS_GUARD, reason="torch 2.7 cannot trace this")
 S, SS, F = (getattr(torch.ops.cann, name).default for name in ("slice_v2", "strided_slice", "flip"))
 
 

@@ -4,7 +4,7 @@ import torch
 from torch._dynamo.testing import CompileCounterWithBackend
 from torch._inductor.utils import run_and_get_code
 
-from tests.support import CLAMPS_GUARD, MAX, MIN, SS, native, run_python
+from tests.support import CLAMPS_GUARD, MAX, MIN, SS, beyond_torch_2_7, native, run_python
 from torch_cann_ops import flip, slice_v2, sliced, strided_slice
 
 backends = pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
@@ -85,6 +85,7 @@ def test_numpy_integers_while_tracing():
     torch.testing.assert_close(torch.compile(function, backend="aot_eager")(x), function(x))
 
 
+@beyond_torch_2_7
 def test_a_tensor_as_a_bound_exports():
     class Head(torch.nn.Module):
         def forward(self, x, count):
@@ -121,7 +122,7 @@ def test_results_stay_right_down_to_no_elements(backend, around):
 
 
 @backends
-@pytest.mark.skipif(CLAMPS_GUARD, reason="torch 2.7 guards on whether such a result is empty")
+@beyond_torch_2_7
 @torch._dynamo.config.patch(capture_scalar_outputs=True, capture_dynamic_output_shape_ops=True)
 def test_data_dependent_sizes_and_bounds(backend):
     def function(x, bound):

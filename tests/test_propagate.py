@@ -5,7 +5,7 @@ import dataclasses
 import pytest
 import torch
 
-from tests.support import MAX
+from tests.support import MAX, beyond_torch_2_7
 from torch_cann_ops import flip, slice_v2, strided_slice
 from torch_cann_ops.infershape import ShapeError, TensorInfo, propagate
 
@@ -102,6 +102,7 @@ def reshaped_in_place(x):
         (reshaped_in_place, (-2,)),
     ],
 )
+@beyond_torch_2_7
 def test_python_level_idioms_never_give_a_wrong_size(function, expected):
     nodes = propagate(torch.fx.symbolic_trace(function), [(4, 6)])
     assert nodes[-1].outputs[0].shape == expected
