@@ -19,7 +19,7 @@ import sysconfig
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import torch
@@ -53,8 +53,7 @@ class Library:
         """Differs whenever the binary would, so that a stale library is never opened."""
         setup = (self.built_for, torch.version.git_version, platform.machine(), sys.platform)
         digest = hashlib.sha256(repr((setup, self.units, compile_flags())).encode())
-        for source in sorted([*SOURCES.rglob("*.h"), *SOURCES.rglob("*.cpp")]):
-            digest.update(source.read_bytes())
+        digest.update(_all_source_text())
         return f"lib{self.name}-{self.built_for}-{digest.hexdigest()[:16]}.so"
 
 
@@ -150,6 +149,12 @@ def _link_flags(library: Library) -> list[str]:
 
 def _torch_library(name: str) -> Path:
     return Path(torch.__file__).parent / "lib" / f"lib{name}.{'dylib' if MACOS else 'so'}"
+
+
+@cache
+def _all_source_text() -> bytes:
+    paths = sorted([*SOURCES.rglob("*.h"), *SOURCES.rglob("*.cpp")])
+    return b"".join(path.read_bytes() for path in paths)
 
 
 def _sources(*folders: str) -> list[str]:

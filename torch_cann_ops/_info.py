@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib.metadata
 import importlib.util
 import platform
@@ -12,7 +13,9 @@ import torch
 from torch_cann_ops import __version__, _load
 
 
+@functools.cache
 def _why_no_npu() -> str | None:
+    """Imports torch_npu and loads our NPU library, and says what failed, if anything did."""
     if importlib.util.find_spec("torch_npu") is None:
         return "torch_npu is not installed. Install the release made for this torch."
     try:
