@@ -28,7 +28,7 @@ class BuildWithLibraries(build_py):
         if subprocess.call([*TARGET_PYTHON, "-c", HAS_TORCH]) == 0:
             # Compiling needs no CANN, but torch would import torch_npu, which does.
             environment = {**os.environ, "TORCH_DEVICE_BACKEND_AUTOLOAD": "0"}
-            command = [*TARGET_PYTHON, str(package / "_build.py"), str(package / "lib")]
+            command = [*TARGET_PYTHON, str(package / "_native/build.py"), str(package / "lib")]
             if subprocess.call(command, env=environment) != 0:
                 sys.exit("torch_cann_ops could not be compiled: see the message above.")
 

@@ -8,19 +8,19 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from torch_cann_ops import _build, _load
+from torch_cann_ops._native import build, load
 
 
 def _tidy_commands() -> list[list[str]]:
-    npu = _build.npu_library(_load.CORE_PATH)
-    shortcut = _build.shortcut_library()
+    npu = build.npu_library(load.CORE_PATH)
+    shortcut = build.shortcut_library()
     if npu is None or shortcut is None:
         sys.exit("clang-tidy needs torch_npu's headers and Python's")
-    common = [*_build.compile_flags(), *_build.include_flags(npu), *_build.include_flags(shortcut)]
+    common = [*build.compile_flags(), *build.include_flags(npu), *build.include_flags(shortcut)]
     units = [
         # Without OpenMP, whose header is GCC's own.
-        (_build.SOURCES / source, [flag for flag in flags if flag not in _build.OPENMP])
-        for source, flags in [*_build.core_library().units, *npu.units, *shortcut.units]
+        (build.SOURCES / source, [flag for flag in flags if flag not in build.OPENMP])
+        for source, flags in [*build.core_library().units, *npu.units, *shortcut.units]
     ]
     units += [(source, []) for source in sorted(Path("tests").rglob("*.cpp"))]
     return [

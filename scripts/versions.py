@@ -17,8 +17,8 @@ TESTED = ["2.7.1", "2.14.1"]
 COMPILED = {"2.7.1": "2.7.1", "2.10.0": "2.10.0", "2.14.0": "2.14.1"}
 
 _BUILD_NPU_LIBRARY = """
-from torch_cann_ops import _build, _load
-print(_load._find_or_build(_build.npu_library(_load.CORE_PATH)))
+from torch_cann_ops._native import build, load
+print(load._find_or_build(build.npu_library(load.CORE_PATH)))
 """
 
 

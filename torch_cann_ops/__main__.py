@@ -5,7 +5,8 @@ from __future__ import annotations
 import argparse
 import sys
 
-from torch_cann_ops import _check, _info
+from torch_cann_ops._cli import check as _check
+from torch_cann_ops._cli import info as _info
 
 
 def main() -> int:

@@ -11,7 +11,7 @@ import torch
 from torch._ops import OpOverload
 
 from torch_cann_ops import _ops
-from torch_cann_ops._windows import OPS, window
+from torch_cann_ops._table import OPS, window
 
 _FAMILY_EXAMPLES = {
     "910": "Ascend910A",

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from torch_cann_ops._ops import strided_slice
-from torch_cann_ops._windows import INT64_MAX, INT64_MIN
+from torch_cann_ops._table import INT64_MAX, INT64_MIN
 
 
 def _integer(value: Any, what: str) -> Any:

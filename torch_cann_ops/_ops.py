@@ -8,7 +8,7 @@ from typing import Any, SupportsIndex
 import torch
 from torch.compiler import is_dynamo_compiling
 
-from torch_cann_ops import _load
+from torch_cann_ops._native import load
 
 Ints = Iterable[SupportsIndex | torch.SymInt]
 
@@ -22,7 +22,7 @@ def _plain(value: Any) -> Any:
 def _entry(name: str) -> Callable[..., torch.Tensor]:
     """Calls an op on a tensor and its lists, by the C++ shortcut where that applies."""
     op = getattr(torch.ops.cann, name).default
-    shortcut = getattr(_load.SHORTCUT, name, op)
+    shortcut = getattr(load.SHORTCUT, name, op)
 
     def call(x: torch.Tensor, *lists: Any) -> Any:
         if is_dynamo_compiling():

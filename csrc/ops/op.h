@@ -40,10 +40,10 @@ const c10::TypedOperatorHandle<typename Op::Signature>& handle() {
 }
 
 template <class Op, class Device, class Signature = typename Op::Signature>
-struct Kernel;
+struct Implementation;
 
 template <class Op, class Device, class... Lists>
-struct Kernel<Op, Device, at::Tensor(const at::Tensor&, Lists...)> {
+struct Implementation<Op, Device, at::Tensor(const at::Tensor&, Lists...)> {
   static at::Tensor run(const at::Tensor& self, Lists... lists) {
     check_input(Op::kName, self);
     const auto window = Op::window(at::symint::sizes<typename Device::Int>(self), lists...);
@@ -57,7 +57,7 @@ struct Kernel<Op, Device, at::Tensor(const at::Tensor&, Lists...)> {
 
 template <class Op, class Device>
 void implement(torch::Library& library, c10::DispatchKey key) {
-  using Run = Kernel<Op, Device>;
+  using Run = Implementation<Op, Device>;
   library.impl(Op::kName, torch::dispatch(key, TORCH_FN(Run::run)));
 }
 

@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "route/label.h"
-#include "window/strided_copy.h"
+#include "window/move.h"
 
 namespace cann_ops::route {
 namespace {
@@ -35,7 +35,7 @@ Window<int64_t> reversal(Window<int64_t> window) {
   return window;
 }
 
-bool reverses(const StridedCopy& copy) {
+bool reverses(const Move& copy) {
   return std::any_of(copy.axes.begin(), copy.axes.end(),
                      [](const Axis& axis) { return axis.source_stride < 0; });
 }
@@ -45,7 +45,7 @@ bool is_contiguous(const Window<int64_t>& window, const Input& input) {
 }
 
 // aclnnInplaceCopy, or aclnnFlip where the source runs backwards. CANN takes no negative strides.
-Call strided_call(const StridedCopy& copy, const Input& input, Buffer from, Buffer to,
+Call strided_call(const Move& copy, const Input& input, Buffer from, Buffer to,
                   const Chip& chip, const char* reason) {
   Call call;
   call.api = reverses(copy) ? Api::kFlip : Api::kCopy;
@@ -166,7 +166,7 @@ std::optional<Route> plan_read(const Window<int64_t>& window, const Input& input
   if (is_empty(window)) {
     return route;
   }
-  const StridedCopy direct = gather(window, input.strides, input.width);
+  const Move direct = gather(window, input.strides, input.width);
   if (!reverses(direct)) {
     route.push_back(pick(picking(window), input, Buffer::kOutput, chip));
     return route;
@@ -214,7 +214,7 @@ std::optional<Route> plan_write(const Window<int64_t>& window, const Input& valu
   const Shape<int64_t> strides = contiguous_strides(lengths(window));
   Input source = values;
   Buffer from = Buffer::kInput;
-  if (const StridedCopy flip = gather(reversal(window), values.strides, values.width);
+  if (const Move flip = gather(reversal(window), values.strides, values.width);
       reverses(flip)) {
     if (!chip.has_flip) {
       return std::nullopt;

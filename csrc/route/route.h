@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "route/chip.h"
+#include "cann/chip.h"
 #include "window/window.h"
 
 namespace cann_ops::route {

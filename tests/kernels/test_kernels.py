@@ -9,7 +9,7 @@ import pytest
 
 from tests.support import ROOT
 
-SOURCES = [ROOT / "tests/kernels/check_copy.cpp", ROOT / "csrc/cpu/kernels/copy.cpp"]
+SOURCES = [ROOT / "tests/kernels/check_moves.cpp", ROOT / "csrc/cpu/kernels/choose.cpp"]
 FLAGS = ["-std=c++17", "-O2", "-Wall", "-Wextra", "-Werror", f"-I{ROOT / 'csrc'}"]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
@@ -23,7 +23,7 @@ if platform.machine() == "x86_64":
 def test_kernels(compiler, runner, tmp_path):
     if runner and not (shutil.which(compiler[0]) and shutil.which(runner[0])):
         pytest.skip("needs Debian's g++-aarch64-linux-gnu and qemu-user")
-    program = tmp_path / "check_copy"
+    program = tmp_path / "check_moves"
     subprocess.run([*compiler, *FLAGS, *SANITIZERS, *SOURCES, "-o", program], check=True)
     # The leak check needs ptrace, which qemu lacks. The kernels allocate nothing.
     env = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from tests import fake_cann, strategies
 from tests.support import MAX, MIN, SS, F, S, assert_exact, random_bits, to_device
 from torch_cann_ops import explain, sliced
-from torch_cann_ops._check import DTYPES
+from torch_cann_ops._cli.check import DTYPES
 
 
 def launched(op, x, *lists):

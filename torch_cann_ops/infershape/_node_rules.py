@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from torch_cann_ops._explain import route
-from torch_cann_ops._windows import OPS
+from torch_cann_ops._table import OPS
 from torch_cann_ops.infershape import _rules
 from torch_cann_ops.infershape._context import NodeContext
 from torch_cann_ops.infershape._shapes import (

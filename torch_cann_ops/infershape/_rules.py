@@ -8,7 +8,7 @@ from typing import Any
 from torch._ops import OpOverload
 
 from torch_cann_ops._ops import Ints, as_list
-from torch_cann_ops._windows import MAX_RANK, OPS, Range, touched_axes, window
+from torch_cann_ops._table import MAX_RANK, OPS, Range, touched_axes, window
 from torch_cann_ops.infershape._shapes import (
     UNKNOWN,
     Shape,

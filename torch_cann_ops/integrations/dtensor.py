@@ -10,7 +10,7 @@ from torch.distributed.tensor import DTensor, Replicate, _op_schema
 from torch.distributed.tensor._dtensor_spec import DTensorSpec
 from torch.distributed.tensor._ops.utils import generate_redistribute_costs
 
-from torch_cann_ops._windows import OPS, touched_axes
+from torch_cann_ops._table import OPS, touched_axes
 
 # The class was renamed in torch 2.8.
 _OpSpec = getattr(_op_schema, "OpSpec", None) or vars(_op_schema)["PlacementStrategy"]

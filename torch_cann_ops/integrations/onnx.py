@@ -7,7 +7,7 @@ from typing import Any
 
 from onnxscript import opset18 as op
 
-from torch_cann_ops._windows import INT64_MAX, INT64_MIN, LONGEST_STEP, OPS
+from torch_cann_ops._table import INT64_MAX, INT64_MIN, LONGEST_STEP, OPS
 
 
 def _vector(values: Sequence[Any]) -> Any:

@@ -14,7 +14,7 @@ from torchair import register_fx_node_ge_converter
 from torchair._ge_concrete_graph import ge_apis as ge
 from torchair.ge import Const, DataType
 
-from torch_cann_ops._windows import LONGEST_STEP, OPS, window
+from torch_cann_ops._table import LONGEST_STEP, OPS, window
 
 
 def _tensor(values: Any) -> Any:

@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "cpu/kernels/simd.h"
-#include "window/strided_copy.h"
+#include "window/move.h"
 
 namespace cann_ops::cpu::CANN_OPS_ISA {
 

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from filelock import FileLock
 
-from torch_cann_ops import _build
+from torch_cann_ops._native import build
 
 
 def cache_folder() -> Path:
@@ -23,8 +23,8 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "torch_cann_ops")
 
 
-def _find_or_build(library: _build.Library) -> Path:
-    installed = _build.PACKAGE / "lib" / library.file_name
+def _find_or_build(library: build.Library) -> Path:
+    installed = build.PACKAGE / "lib" / library.file_name
     if installed.exists():
         return installed
     cached = cache_folder() / library.file_name
@@ -36,34 +36,34 @@ def _find_or_build(library: _build.Library) -> Path:
         with FileLock(f"{cached}.lock"):
             if not cached.exists():
                 print(f"torch_cann_ops: compiling {cached} (once, about a minute)", file=sys.stderr)
-                _build.build(library, cached.parent)
+                build.build(library, cached.parent)
     except OSError as error:
-        raise _build.BuildError(
+        raise build.BuildError(
             f"torch_cann_ops cannot build in {cached.parent}: {error}. "
             "Set TORCH_CANN_OPS_CACHE to a folder that you can write to."
         ) from error
     return cached
 
 
-def _load(library: _build.Library) -> Path:
+def _load(library: build.Library) -> Path:
     path = _find_or_build(library)
     try:
         torch.ops.load_library(str(path))
     except OSError as error:
-        raise _build.BuildError(
+        raise build.BuildError(
             f"torch_cann_ops cannot load {path}: {error.__cause__ or error}. It is damaged, or was "
             "built for another torch or system. Delete it, and the next import builds it again."
         ) from error
     return path
 
 
-def _import(library: _build.Library) -> ModuleType:
+def _import(library: build.Library) -> ModuleType:
     spec: Any = importlib.util.spec_from_file_location(library.name, _load(library))
     return importlib.util.module_from_spec(spec)
 
 
-CORE_PATH = _load(_build.core_library())
-_shortcut_library = _build.shortcut_library()
+CORE_PATH = _load(build.core_library())
+_shortcut_library = build.shortcut_library()
 SHORTCUT = _import(_shortcut_library) if _shortcut_library else None
 
 
@@ -71,11 +71,11 @@ SHORTCUT = _import(_shortcut_library) if _shortcut_library else None
 def load_npu_library() -> Path | Exception:
     """Loads the NPU kernels, once torch_npu is imported. Returns their path, or why it failed."""
     try:
-        library = _build.npu_library(CORE_PATH)
+        library = build.npu_library(CORE_PATH)
         if library is None:
             return ModuleNotFoundError("torch_npu is not installed")
         return _load(library)
-    except (_build.BuildError, ImportError) as error:
+    except (build.BuildError, ImportError) as error:
         return error
 
 

@@ -1,7 +1,7 @@
 // Defines every op in torch's dispatcher, with all its kernels but the NPU's.
 #include "ops/all.h"
-#include "ops/dispatch/autograd.h"
-#include "ops/dispatch/devices.h"
+#include "ops/autograd.h"
+#include "device/devices.h"
 
 namespace cann_ops {
 namespace {
@@ -13,7 +13,7 @@ template <class Op, class... Lists>
 struct Entry<Op, at::Tensor(const at::Tensor&, Lists...)> {
   // An NPU tensor gets here only while the NPU library is not loaded. The Python package then
   // loads it or raises the reason; torch_npu's own fallback would copy to the CPU instead.
-  static at::Tensor without_own_kernel(const at::Tensor& self, Lists... lists) {
+  static at::Tensor without_own_implementation(const at::Tensor& self, Lists... lists) {
     check_input(Op::kName, self);
     if (self.is_privateuseone() && c10::get_privateuse1_backend() == "npu") {
       torch::jit::Stack arguments{std::string(Op::kName)};
@@ -23,7 +23,7 @@ struct Entry<Op, at::Tensor(const at::Tensor&, Lists...)> {
       return handle<Op>().redispatch(c10::DispatchKeySet(c10::DispatchKey::PrivateUse1), self,
                                      lists...);
     }
-    return Kernel<Op, OtherDevice>::run(self, lists...);
+    return Implementation<Op, OtherDevice>::run(self, lists...);
   }
 
   // Lets Python use the op's own rules: size, start, step and length for each axis in turn.
@@ -46,9 +46,9 @@ TORCH_LIBRARY(cann, library) {
                 {at::Tag::pt2_compliant_tag, at::Tag::flexible_layout});
     implement<Op, Cpu>(library, Key::CPU);
     implement<Op, Meta>(library, Key::Meta);
-    library.impl(Op::kName, torch::dispatch(Key::Autograd, TORCH_FN(AutogradKernel<Op>::run)));
+    library.impl(Op::kName, torch::dispatch(Key::Autograd, TORCH_FN(AutogradImplementation<Op>::run)));
     for (const Key key : {Key::CompositeExplicitAutograd, Key::NestedTensorCPU}) {
-      library.impl(Op::kName, torch::dispatch(key, TORCH_FN(Entry<Op>::without_own_kernel)));
+      library.impl(Op::kName, torch::dispatch(key, TORCH_FN(Entry<Op>::without_own_implementation)));
     }
     // The kernels deal with these themselves: see apply_lazy_signs.
     for (const Key key : {Key::Conjugate, Key::Negative}) {

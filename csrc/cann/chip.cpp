@@ -1,4 +1,4 @@
-#include "route/chip.h"
+#include "cann/chip.h"
 
 namespace cann_ops::route {
 

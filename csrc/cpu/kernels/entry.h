@@ -1,13 +1,13 @@
 // The strided copy on one thread. Nothing in this folder includes torch, so it cross-compiles.
 #pragma once
 
-#include "window/strided_copy.h"
+#include "window/move.h"
 
 namespace cann_ops::cpu {
 
 // Writes the target's bytes and no others. Reads only between the lowest and the highest byte
 // that it copies.
-using CopyKernel = void (*)(const char* source, char* target, Axes axes);
+using Kernel = void (*)(const char* source, char* target, Axes axes);
 
 // copy.cpp is compiled once for each of these. The baseline is SSE2 on x86-64 and NEON on aarch64.
 namespace baseline {

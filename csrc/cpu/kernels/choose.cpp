@@ -1,7 +1,7 @@
 // Chooses a kernel from the width of the run and the pattern of the innermost strides.
-#include "cpu/kernels/copy.h"
+#include "cpu/kernels/entry.h"
 
-#include "cpu/kernels/move.h"
+#include "cpu/kernels/runs.h"
 #include "cpu/kernels/shuffle.h"
 #include "cpu/kernels/transpose.h"
 

@@ -1,9 +1,9 @@
 // What Python asks the library about itself: routes, for explain, and the instruction set.
 #include <torch/library.h>
 
-#include "cpu/copy.h"
-#include "ops/dispatch/devices.h"
-#include "ops/dispatch/routing.h"
+#include "cpu/parallel.h"
+#include "device/devices.h"
+#include "device/routing.h"
 
 namespace cann_ops {
 namespace {

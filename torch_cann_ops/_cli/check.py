@@ -10,8 +10,9 @@ from dataclasses import dataclass
 
 import torch
 
-from torch_cann_ops import _info, _ops
-from torch_cann_ops._windows import INT64_MAX, INT64_MIN, SLICE_BACKWARD
+from torch_cann_ops import _ops
+from torch_cann_ops._cli import info
+from torch_cann_ops._table import INT64_MAX, INT64_MIN, SLICE_BACKWARD
 
 _DTYPE_NAMES = """bool uint8 int8 float8_e4m3fn float8_e5m2 int16 uint16 float16 bfloat16 int32
     uint32 float32 complex32 int64 uint64 float64 complex64 complex128"""
@@ -54,7 +55,7 @@ def devices() -> list[str]:
     """This machine's devices."""
     return [
         "cpu",
-        *(f"npu:{index}" for index in range(_info.npu_count())),
+        *(f"npu:{index}" for index in range(info.npu_count())),
         *(f"cuda:{index}" for index in range(torch.cuda.device_count())),
     ]
 

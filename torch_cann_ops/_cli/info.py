@@ -10,7 +10,8 @@ import sys
 
 import torch
 
-from torch_cann_ops import __version__, _load
+from torch_cann_ops import __version__
+from torch_cann_ops._native import load
 
 
 @functools.cache
@@ -22,7 +23,7 @@ def _why_no_npu() -> str | None:
         importlib.import_module("torch_npu")
     except Exception as error:  # noqa: BLE001  (torch_npu raises plain Exception too)
         return f"torch_npu does not import; is CANN installed and its set_env.sh sourced? {error}"
-    outcome = _load.load_npu_library()
+    outcome = load.load_npu_library()
     if isinstance(outcome, Exception):
         return str(outcome)
     if not sys.modules["torch_npu"].npu.is_available():
@@ -55,13 +56,13 @@ def report() -> str:
         "torch": torch.__version__,
         "torch_npu": importlib.metadata.version("torch_npu") if has_torch_npu else "not installed",
         "CANN": torch_npu.utils.get_cann_version() if torch_npu else "not loaded",
-        "core library": _load.CORE_PATH,
-        "call shortcut": getattr(_load.SHORTCUT, "__file__", "none: Python.h is not installed"),
+        "core library": load.CORE_PATH,
+        "call shortcut": getattr(load.SHORTCUT, "__file__", "none: Python.h is not installed"),
         "NPU library": "not loaded",
         "CPU kernels": torch.ops.cann_internal.instruction_set(),
         "CPU threads": torch.get_num_threads(),
         "NPU": status,
     }
-    if torch_npu and not isinstance(path := _load.load_npu_library(), Exception):
+    if torch_npu and not isinstance(path := load.load_npu_library(), Exception):
         rows["NPU library"] = path
     return "\n".join(f"{name:<16}{value}" for name, value in rows.items())

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch._ops import OpOverload
 
-from torch_cann_ops._windows import MAX_RANK, OPS, axes_position, touched_axes, window
+from torch_cann_ops._table import MAX_RANK, OPS, axes_position, touched_axes, window
 
 
 def _on_axes(op: OpOverload, x: torch.Tensor, lists: Any, axes: list[int]) -> torch.Tensor:

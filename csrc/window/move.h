@@ -18,7 +18,7 @@ using Axes = InlineVector<Axis, kMaxRank + 1>;
 
 // Offsets and strides count bytes. The last axis is the run: the bytes that lie side by side in
 // both source and target. Every other axis is longer than 1.
-struct StridedCopy {
+struct Move {
   int64_t source_offset = 0;
   int64_t target_offset = 0;
   Axes axes;
@@ -26,9 +26,9 @@ struct StridedCopy {
 
 // Copies a window, which is not empty, to a window of the same lengths in a contiguous tensor.
 // Strides count elements of `width` bytes.
-inline StridedCopy copy_between(const Window<int64_t>& source, const int64_t* source_strides,
+inline Move copy_between(const Window<int64_t>& source, const int64_t* source_strides,
                                 const Window<int64_t>& target, int64_t width) {
-  StridedCopy copy;
+  Move copy;
   copy.axes.push_back({width, 1, 1});
   int64_t target_pitch = width;
   for (size_t dim = source.size(); dim-- > 0;) {
@@ -53,12 +53,12 @@ inline StridedCopy copy_between(const Window<int64_t>& source, const int64_t* so
 }
 
 // Copies a window of a strided tensor into a contiguous one.
-inline StridedCopy gather(const Window<int64_t>& window, const int64_t* strides, int64_t width) {
+inline Move gather(const Window<int64_t>& window, const int64_t* strides, int64_t width) {
   return copy_between(window, strides, whole_window(lengths(window)), width);
 }
 
 // Copies a strided tensor into a window of a contiguous one.
-inline StridedCopy scatter(const Window<int64_t>& window, const int64_t* strides, int64_t width) {
+inline Move scatter(const Window<int64_t>& window, const int64_t* strides, int64_t width) {
   return copy_between(whole_window(lengths(window)), strides, window, width);
 }
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch._ops import OpOverload
 
-from torch_cann_ops import _load  # noqa: F401  (it defines the ops)
+from torch_cann_ops._native import load  # noqa: F401  (it defines the ops)
 
 MAX_RANK = 8
 INT64_MAX = 2**63 - 1

@@ -4,8 +4,8 @@
 #include "npu/aclnn/launch.h"
 #include "npu/format.h"
 #include "ops/all.h"
-#include "ops/dispatch/devices.h"
-#include "ops/dispatch/routing.h"
+#include "device/devices.h"
+#include "device/routing.h"
 
 namespace cann_ops::npu {
 namespace {

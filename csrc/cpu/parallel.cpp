@@ -1,4 +1,4 @@
-#include "cpu/copy.h"
+#include "cpu/parallel.h"
 
 #include <ATen/Parallel.h>
 #include <ATen/Version.h>
@@ -6,7 +6,7 @@
 
 #include <cstring>
 
-#include "cpu/kernels/copy.h"
+#include "cpu/kernels/entry.h"
 
 namespace cann_ops::cpu {
 namespace {
@@ -14,14 +14,14 @@ namespace {
 // The least work, in bytes of output, that repays waking a thread.
 constexpr int64_t kGrainBytes = 32 * int64_t{1024};
 
-struct Kernel {
+struct Choice {
   const char* instruction_set;
-  CopyKernel copy;
+  Kernel copy;
 };
 
 // Following torch's choice lets ATEN_CPU_CAPABILITY=default select the baseline.
-const Kernel& kernel() {
-  static const Kernel chosen = []() -> Kernel {
+const Choice& kernel() {
+  static const Choice chosen = []() -> Choice {
 #if defined(__x86_64__)
     if (at::get_cpu_capability().rfind("AVX", 0) == 0) {
       return {"AVX2", avx2::copy};
@@ -52,7 +52,7 @@ size_t axis_to_share(const Axes& axes, int64_t threads) {
 
 const char* instruction_set() { return kernel().instruction_set; }
 
-void parallel_copy(const void* source, void* target, const StridedCopy& copy) {
+void parallel_move(const void* source, void* target, const Move& copy) {
   const char* from = static_cast<const char*>(source) + copy.source_offset;
   char* to = static_cast<char*>(target) + copy.target_offset;
   const int64_t bytes = total_bytes(copy.axes);

@@ -19,7 +19,7 @@ from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.utils._sympy.functions import FloorDiv, ModularIndexing
 
-from torch_cann_ops._windows import OPS, SLICE_BACKWARD, Range, window
+from torch_cann_ops._table import OPS, SLICE_BACKWARD, Range, window
 
 _FUSIBLE_DTYPES = {
     *(torch.float16, torch.bfloat16, torch.float32, torch.float64),

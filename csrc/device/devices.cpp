@@ -1,4 +1,4 @@
-#include "ops/dispatch/devices.h"
+#include "device/devices.h"
 
 #include <ATen/EmptyTensor.h>
 #include <ATen/ops/empty.h>
@@ -6,7 +6,7 @@
 #include <ATen/ops/zeros.h>
 #include <c10/util/strides.h>
 
-#include "cpu/copy.h"
+#include "cpu/parallel.h"
 
 namespace cann_ops {
 namespace {
@@ -64,7 +64,7 @@ void apply_lazy_signs(const at::Tensor& input, const at::Tensor& result) {
 at::Tensor Cpu::read(const char* /*op*/, const at::Tensor& self, const Window<Int>& window) {
   at::Tensor result = empty_on_cpu(lengths(window), self.scalar_type());
   if (!is_empty(window)) {
-    cpu::parallel_copy(self.const_data_ptr(), result.mutable_data_ptr(),
+    cpu::parallel_move(self.const_data_ptr(), result.mutable_data_ptr(),
                        gather(window, self.strides().data(), self.element_size()));
     apply_lazy_signs(self, result);
   }
@@ -78,7 +78,7 @@ at::Tensor Cpu::write(const char* /*op*/, const at::Tensor& values, const Window
   }
   if (!is_empty(window)) {
     const at::Tensor plain = values.resolve_conj().resolve_neg();
-    cpu::parallel_copy(plain.const_data_ptr(), result.mutable_data_ptr(),
+    cpu::parallel_move(plain.const_data_ptr(), result.mutable_data_ptr(),
                        scatter(window, plain.strides().data(), plain.element_size()));
   }
   return result;

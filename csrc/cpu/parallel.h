@@ -1,13 +1,13 @@
 // The strided copy on torch's thread pool.
 #pragma once
 
-#include "window/strided_copy.h"
+#include "window/move.h"
 
 namespace cann_ops::cpu {
 
 const char* instruction_set();
 
-void parallel_copy(const void* source, void* target, const StridedCopy& copy);
+void parallel_move(const void* source, void* target, const Move& copy);
 
 void parallel_zero(void* target, int64_t bytes);
 

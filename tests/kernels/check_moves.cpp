@@ -8,7 +8,7 @@
 #include <random>
 #include <vector>
 
-#include "cpu/kernels/copy.h"
+#include "cpu/kernels/entry.h"
 #include "cpu/kernels/simd.h"
 
 namespace {

@@ -90,10 +90,10 @@ auto make_node(const Arguments&... arguments) {
 }
 
 template <class Op, class Signature = typename Op::Signature>
-struct AutogradKernel;
+struct AutogradImplementation;
 
 template <class Op, class... Lists>
-struct AutogradKernel<Op, at::Tensor(const at::Tensor&, Lists...)> {
+struct AutogradImplementation<Op, at::Tensor(const at::Tensor&, Lists...)> {
   static at::Tensor run(c10::DispatchKeySet keys, const at::Tensor& self, Lists... lists) {
     at::Tensor result = [&] {
       const at::AutoDispatchBelowADInplaceOrView below_autograd;

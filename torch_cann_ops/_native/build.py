@@ -24,7 +24,7 @@ from pathlib import Path
 
 import torch
 
-PACKAGE = Path(__file__).resolve().parent
+PACKAGE = Path(__file__).resolve().parents[1]
 # An installed package carries its sources; a checkout has them beside it.
 SOURCES = PACKAGE / "csrc" if (PACKAGE / "csrc").is_dir() else PACKAGE.parent / "csrc"
 
@@ -67,9 +67,11 @@ def compile_flags() -> list[str]:
 
 def core_library() -> Library:
     """The ops, with every kernel but the NPU's. It links only torch."""
-    kernels = "cpu/kernels/copy.cpp"
-    flags = {kernels: ["-O3"], "cpu/copy.cpp": OPENMP}
-    units = [(name, flags.get(name, [])) for name in _sources("ops", "cpu", "route")]
+    kernels = "cpu/kernels/choose.cpp"
+    flags = {kernels: ["-O3"], "cpu/parallel.cpp": OPENMP}
+    units = [
+        (name, flags.get(name, [])) for name in _sources("ops", "device", "cpu", "route", "cann")
+    ]
     if platform.machine() == "x86_64":
         # Last, because the linker keeps the first copy of an inline function that units share.
         units.append((kernels, ["-O3", "-mavx2"]))
