@@ -1,16 +1,16 @@
 """Adds the C++ sources to the package, and compiles them for the target environment's torch."""
 
+import functools
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import ninja
 from setuptools import Distribution, setup
 from setuptools.command.build_py import build_py
 
-# Under pip's build isolation, -I leaves the isolated environment and sees the target one.
-TARGET_PYTHON = [sys.executable, "-I"]
 HAS_TORCH = "import importlib.util, sys; sys.exit(importlib.util.find_spec('torch') is None)"
 
 
@@ -25,12 +25,15 @@ class BuildWithLibraries(build_py):
         if self.editable_mode:
             return
         shutil.copytree("csrc", package / "csrc")
-        if subprocess.call([*TARGET_PYTHON, "-c", HAS_TORCH]) == 0:
-            # Compiling needs no CANN, but torch would import torch_npu, which does.
-            environment = {**os.environ, "TORCH_DEVICE_BACKEND_AUTOLOAD": "0"}
-            command = [*TARGET_PYTHON, str(package / "_native/build.py"), str(package / "lib")]
-            if subprocess.call(command, env=environment) != 0:
-                sys.exit("torch_cann_ops could not be compiled: see the message above.")
+        # pip hides the target environment, and so its torch, through these two variables. The
+        # target may not have ninja yet, so this environment's stays in reach.
+        environment = {**os.environ, "PYTHONPATH": str(Path(ninja.__file__).parents[1])}
+        environment.pop("PYTHONNOUSERSITE", None)
+        python = functools.partial(subprocess.call, env=environment, cwd=self.build_lib)
+        has_torch = python([sys.executable, "-c", HAS_TORCH]) == 0
+        command = [sys.executable, "-B", "-m", "torch_cann_ops", "build", "--npu-optional"]
+        if has_torch and python(command) != 0:
+            sys.exit("torch_cann_ops could not be compiled: see the message above.")
 
 
 class BinaryDistribution(Distribution):

@@ -8,24 +8,21 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from torch_cann_ops._native import build, load
+from torch_cann_ops._native import libraries, sources
 
 
 def _tidy_commands() -> list[list[str]]:
-    npu = build.npu_library(load.CORE_PATH)
-    shortcut = build.shortcut_library()
-    if npu is None or shortcut is None:
-        sys.exit("clang-tidy needs torch_npu's headers and Python's")
-    common = [*build.compile_flags(), *build.include_flags(npu), *build.include_flags(shortcut)]
-    units = [
-        # Without OpenMP, whose header is GCC's own.
-        (build.SOURCES / source, [flag for flag in flags if flag not in build.OPENMP])
-        for source, flags in [*build.core_library().units, *npu.units, *shortcut.units]
+    core, npu = libraries.core(), libraries.npu(Path())
+    if npu is None:
+        sys.exit("clang-tidy needs torch_npu's headers")
+    commands = [
+        [str(sources.SOURCES / unit.source), "--", *library.compile_arguments(unit)[:-2]]
+        for library in (core, npu, libraries.shortcut())
+        for unit in library.units
     ]
-    units += [(source, []) for source in sorted(Path("tests").rglob("*.cpp"))]
-    return [
-        ["clang-tidy", "--quiet", str(source), "--", *common, *flags] for source, flags in units
-    ]
+    common = npu.compile_arguments(npu.units[0])[:-2]
+    commands += [[str(source), "--", *common] for source in sorted(Path("tests").rglob("*.cpp"))]
+    return [["clang-tidy", "--quiet", *command] for command in commands]
 
 
 def _passes(command: list[str]) -> bool:

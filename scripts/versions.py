@@ -16,11 +16,6 @@ TESTED = ["2.7.1", "2.14.1"]
 # torch_npu's release -> the torch that it is compiled with
 COMPILED = {"2.7.1": "2.7.1", "2.10.0": "2.10.0", "2.14.0": "2.14.1"}
 
-_BUILD_NPU_LIBRARY = """
-from torch_cann_ops._native import build, load
-print(load._find_or_build(build.npu_library(load.CORE_PATH)))
-"""
-
 
 def _run(*command: str | Path, **variables: str) -> bool:
     environment = {**os.environ, "TORCH_DEVICE_BACKEND_AUTOLOAD": "0", **variables}
@@ -50,7 +45,7 @@ def _compiles(torch_npu: str, torch: str) -> bool:
     install = ["-m", "pip", "install", "-q", "--no-deps", "--target", str(target)]
     if not target.exists() and not _run(python, *install, f"torch_npu=={torch_npu}"):
         return False
-    return _run(python, "-c", _BUILD_NPU_LIBRARY, PYTHONPATH=str(target))
+    return _run(python, "-m", "torch_cann_ops", "build", PYTHONPATH=str(target))
 
 
 def main() -> int:

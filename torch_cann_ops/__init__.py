@@ -1,10 +1,8 @@
-"""Slice and flip for PyTorch, on Ascend NPUs and on the CPU."""
+"""Data movement for PyTorch, on Ascend NPUs and on the CPU."""
 
-from torch_cann_ops import infershape
-from torch_cann_ops._explain import Explanation, RouteCall, explain
-from torch_cann_ops._indexing import sliced
-from torch_cann_ops._ops import flip, slice_v2, strided_slice
-from torch_cann_ops._tracing import import_hook, vmap
+import importlib
+import sys
+from types import ModuleType
 
 __version__ = "0.1.0"
 __all__ = [
@@ -18,6 +16,24 @@ __all__ = [
     "strided_slice",
 ]
 
-vmap.register()
-# Importing inductor takes seconds and patches torch, so the lowerings wait for someone who does.
-import_hook.import_after("torch._inductor.lowering", "torch_cann_ops._tracing.inductor")
+
+def _runs_the_build_command() -> bool:
+    """Python imports a package before its __main__, and `build` must come before any loading."""
+    return sys.argv[:2] == ["-m", "build"] and sys.orig_argv[-len(sys.argv)].endswith(__name__)
+
+
+if not _runs_the_build_command():
+    from torch_cann_ops._explain import Explanation, RouteCall, explain
+    from torch_cann_ops._indexing import sliced
+    from torch_cann_ops._ops import flip, slice_v2, strided_slice
+    from torch_cann_ops._tracing import import_hook, vmap
+
+    vmap.register()
+    # Importing inductor takes seconds and patches torch, so the lowerings wait for whoever does.
+    import_hook.import_after("torch._inductor.lowering", "torch_cann_ops._tracing.inductor")
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name == "infershape":
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

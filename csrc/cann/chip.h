@@ -4,11 +4,13 @@
 #include <cstdint>
 #include <string_view>
 
+#include "window/export.h"
+
 namespace cann_ops::route {
 
 enum class Api : uint8_t { kSliceV2, kFlip, kCopy, kZero };
 
-const char* name(Api api);
+CANN_OPS_EXPORT const char* name(Api api);
 
 // The values are aclDataType's. kOther is any dtype that CANN is never told about.
 enum class DataType : uint8_t {
@@ -36,7 +38,7 @@ struct Chip {
 };
 
 // `soc` is what aclrtGetSocName returns.
-Chip identify_chip(std::string_view soc);
+CANN_OPS_EXPORT Chip identify_chip(std::string_view soc);
 
 bool runs_on_ai_core(Api api, DataType dtype, const Chip& chip);
 

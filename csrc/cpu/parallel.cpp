@@ -1,12 +1,11 @@
 #include "cpu/parallel.h"
 
-#include <ATen/Parallel.h>
 #include <ATen/Version.h>
-#include <sys/mman.h>
 
 #include <cstring>
 
 #include "cpu/kernels/entry.h"
+#include "cpu/threads.h"
 
 namespace cann_ops::cpu {
 namespace {
@@ -60,10 +59,10 @@ void parallel_move(const void* source, void* target, const Move& copy) {
     kernel().copy(from, to, copy.axes);
     return;
   }
-  const size_t dim = axis_to_share(copy.axes, at::get_num_threads());
+  const size_t dim = axis_to_share(copy.axes, thread_count());
   const Axis& shared = copy.axes[dim];
   const int64_t grain = kGrainBytes / (bytes / shared.length);
-  at::parallel_for(0, shared.length, grain, [&](int64_t begin, int64_t end) {
+  share_out(shared.length, grain, [&](int64_t begin, int64_t end) {
     Axes part = copy.axes;
     part[dim].length = end - begin;
     kernel().copy(from + begin * shared.source_stride, to + begin * shared.target_stride, part);
@@ -71,21 +70,9 @@ void parallel_move(const void* source, void* target, const Move& copy) {
 }
 
 void parallel_zero(void* target, int64_t bytes) {
-  at::parallel_for(0, bytes, 4 * kGrainBytes, [&](int64_t begin, int64_t end) {
+  share_out(bytes, 4 * kGrainBytes, [&](int64_t begin, int64_t end) {
     std::memset(static_cast<char*>(target) + begin, 0, end - begin);
   });
-}
-
-void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] int64_t bytes) {
-#if defined(MADV_HUGEPAGE)
-  constexpr int64_t kHugePage = int64_t{2} << 20;
-  if (bytes >= 2 * kHugePage) {
-    const auto lead = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(memory) % kHugePage);
-    // Only advice: where the kernel declines it, small pages serve.
-    madvise(static_cast<char*>(memory) + lead, (bytes - lead) / kHugePage * kHugePage,
-            MADV_HUGEPAGE);
-  }
-#endif
 }
 
 }  // namespace cann_ops::cpu

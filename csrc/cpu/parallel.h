@@ -11,7 +11,4 @@ void parallel_move(const void* source, void* target, const Move& copy);
 
 void parallel_zero(void* target, int64_t bytes);
 
-// Page faults dominate a large fresh output; huge pages need 512 times fewer.
-void prefer_huge_pages(void* memory, int64_t bytes);
-
 }  // namespace cann_ops::cpu

@@ -12,9 +12,7 @@ namespace cann_ops {
 namespace {
 
 at::Tensor empty_on_cpu(const Shape<int64_t>& shape, at::ScalarType dtype) {
-  at::Tensor result = at::detail::empty_cpu(as_array(shape), dtype);
-  cpu::prefer_huge_pages(result.mutable_data_ptr(), static_cast<int64_t>(result.nbytes()));
-  return result;
+  return at::detail::empty_cpu(as_array(shape), dtype);
 }
 
 // aten's flip lacks float8 and the wide unsigned types, but takes integers of their widths.

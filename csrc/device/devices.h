@@ -3,6 +3,7 @@
 
 #include <ATen/core/Tensor.h>
 
+#include "window/export.h"
 #include "window/symbolic.h"
 
 namespace cann_ops {
@@ -28,7 +29,7 @@ struct OtherDevice {
 
 // Kernels move stored bytes. A lazy conjugation or negation of the input is applied to the result,
 // where torch's own fallback would first copy the whole input.
-void apply_lazy_signs(const at::Tensor& input, const at::Tensor& result);
+CANN_OPS_EXPORT void apply_lazy_signs(const at::Tensor& input, const at::Tensor& result);
 
 template <class Int>
 c10::ArrayRef<Int> as_array(const Shape<Int>& shape) {

@@ -1,11 +1,11 @@
 // The PrivateUse1 kernels: plan a route, then launch its calls.
 #include <c10/core/DeviceGuard.h>
 
+#include "device/devices.h"
+#include "device/routing.h"
 #include "npu/aclnn/launch.h"
 #include "npu/format.h"
 #include "ops/all.h"
-#include "device/devices.h"
-#include "device/routing.h"
 
 namespace cann_ops::npu {
 namespace {

@@ -1,7 +1,7 @@
 // Defines every op in torch's dispatcher, with all its kernels but the NPU's.
+#include "device/devices.h"
 #include "ops/all.h"
 #include "ops/autograd.h"
-#include "device/devices.h"
 
 namespace cann_ops {
 namespace {
@@ -46,9 +46,11 @@ TORCH_LIBRARY(cann, library) {
                 {at::Tag::pt2_compliant_tag, at::Tag::flexible_layout});
     implement<Op, Cpu>(library, Key::CPU);
     implement<Op, Meta>(library, Key::Meta);
-    library.impl(Op::kName, torch::dispatch(Key::Autograd, TORCH_FN(AutogradImplementation<Op>::run)));
+    library.impl(Op::kName,
+                 torch::dispatch(Key::Autograd, TORCH_FN(AutogradImplementation<Op>::run)));
     for (const Key key : {Key::CompositeExplicitAutograd, Key::NestedTensorCPU}) {
-      library.impl(Op::kName, torch::dispatch(key, TORCH_FN(Entry<Op>::without_own_implementation)));
+      library.impl(Op::kName,
+                   torch::dispatch(key, TORCH_FN(Entry<Op>::without_own_implementation)));
     }
     // The kernels deal with these themselves: see apply_lazy_signs.
     for (const Key key : {Key::Conjugate, Key::Negative}) {

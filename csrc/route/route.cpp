@@ -45,8 +45,8 @@ bool is_contiguous(const Window<int64_t>& window, const Input& input) {
 }
 
 // aclnnInplaceCopy, or aclnnFlip where the source runs backwards. CANN takes no negative strides.
-Call strided_call(const Move& copy, const Input& input, Buffer from, Buffer to,
-                  const Chip& chip, const char* reason) {
+Call strided_call(const Move& copy, const Input& input, Buffer from, Buffer to, const Chip& chip,
+                  const char* reason) {
   Call call;
   call.api = reverses(copy) ? Api::kFlip : Api::kCopy;
   call.reason = reason;
@@ -214,8 +214,7 @@ std::optional<Route> plan_write(const Window<int64_t>& window, const Input& valu
   const Shape<int64_t> strides = contiguous_strides(lengths(window));
   Input source = values;
   Buffer from = Buffer::kInput;
-  if (const Move flip = gather(reversal(window), values.strides, values.width);
-      reverses(flip)) {
+  if (const Move flip = gather(reversal(window), values.strides, values.width); reverses(flip)) {
     if (!chip.has_flip) {
       return std::nullopt;
     }

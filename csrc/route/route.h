@@ -49,8 +49,9 @@ struct Call {
 using Route = InlineVector<Call, 3>;
 
 // Both give nothing where the window reverses an axis and the chip has no flip.
-std::optional<Route> plan_read(const Window<int64_t>& window, const Input& input, const Chip& chip);
-std::optional<Route> plan_write(const Window<int64_t>& window, const Input& values,
-                                const Chip& chip);
+CANN_OPS_EXPORT std::optional<Route> plan_read(const Window<int64_t>& window, const Input& input,
+                                               const Chip& chip);
+CANN_OPS_EXPORT std::optional<Route> plan_write(const Window<int64_t>& window, const Input& values,
+                                                const Chip& chip);
 
 }  // namespace cann_ops::route

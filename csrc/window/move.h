@@ -27,7 +27,7 @@ struct Move {
 // Copies a window, which is not empty, to a window of the same lengths in a contiguous tensor.
 // Strides count elements of `width` bytes.
 inline Move copy_between(const Window<int64_t>& source, const int64_t* source_strides,
-                                const Window<int64_t>& target, int64_t width) {
+                         const Window<int64_t>& target, int64_t width) {
   Move copy;
   copy.axes.push_back({width, 1, 1});
   int64_t target_pitch = width;

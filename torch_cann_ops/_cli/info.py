@@ -57,7 +57,7 @@ def report() -> str:
         "torch_npu": importlib.metadata.version("torch_npu") if has_torch_npu else "not installed",
         "CANN": torch_npu.utils.get_cann_version() if torch_npu else "not loaded",
         "core library": load.CORE_PATH,
-        "call shortcut": getattr(load.SHORTCUT, "__file__", "none: Python.h is not installed"),
+        "call shortcut": load.SHORTCUT_STATUS,
         "NPU library": "not loaded",
         "CPU kernels": torch.ops.cann_internal.instruction_set(),
         "CPU threads": torch.get_num_threads(),

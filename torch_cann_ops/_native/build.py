@@ -1,208 +1,102 @@
-"""Compiles the shared libraries against the installed torch and torch_npu.
+"""Compiles and links one library with ninja.
 
-The install and the import both use this module. setup.py runs it as a script, in the target
-environment, so it imports nothing from its own package.
+An object is named by a hash of all that goes into it, and only missing ones are compiled. Times of
+modification are not trusted, because installs, image layers and checkouts reset them.
 """
 
 from __future__ import annotations
 
-import hashlib
-import importlib.metadata
-import importlib.util
+import json
 import os
-import platform
 import shlex
 import shutil
 import subprocess
-import sys
-import sysconfig
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import cache, cached_property
+from collections.abc import Iterable
 from pathlib import Path
 
-import torch
+import ninja
 
-PACKAGE = Path(__file__).resolve().parents[1]
-# An installed package carries its sources; a checkout has them beside it.
-SOURCES = PACKAGE / "csrc" if (PACKAGE / "csrc").is_dir() else PACKAGE.parent / "csrc"
+from torch_cann_ops._native import libraries, sources
+from torch_cann_ops._native.compiler import Compiler
+from torch_cann_ops._native.errors import BuildError, CompileError
+from torch_cann_ops._native.libraries import Library, Unit
 
-MACOS = sys.platform == "darwin"
-# at::parallel_for is serial without OpenMP, which Apple's compiler lacks.
-OPENMP = [] if MACOS else ["-fopenmp"]
-
-
-class BuildError(RuntimeError):
-    """A library could not be compiled."""
+_SCRATCH_PREFIX = "building-"
 
 
-@dataclass(frozen=True)
-class Library:
-    """One shared library, for one torch (and torch_npu)."""
-
-    name: str
-    built_for: str
-    units: list[tuple[str, list[str]]]  # each source, with its own flags
-    include_dirs: list[Path]
-    links: list[Path]
-    is_python_module: bool = False
-
-    @cached_property
-    def file_name(self) -> str:
-        """Differs whenever the binary would, so that a stale library is never opened."""
-        setup = (self.built_for, torch.version.git_version, platform.machine(), sys.platform)
-        digest = hashlib.sha256(repr((setup, self.units, compile_flags())).encode())
-        digest.update(_all_source_text())
-        return f"lib{self.name}-{self.built_for}-{digest.hexdigest()[:16]}.so"
+def object_path(library: Library, unit: Unit, compiler: Compiler, folder: Path) -> Path:
+    """Where the object of `unit` is kept, once it is compiled."""
+    digest = libraries.short_hash(library.setting, unit, compiler)
+    return folder / "objects" / f"{Path(unit.source).stem}-{digest}.o"
 
 
-def compile_flags() -> list[str]:
-    """The flags for every source."""
-    standard = "c++20" if torch.__version__ >= "2.10" else "c++17"
-    abi = f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}"
-    direct_calls = ["-fvisibility-inlines-hidden", "-fno-semantic-interposition", "-fno-plt"]
-    return [f"-std={standard}", abi, "-O2", "-DNDEBUG", "-fPIC", *direct_calls]
+def _step(output: str, inputs: Iterable[str], command: list[str]) -> str:
+    # The rename keeps a compiler that dies from leaving half a file under the real name.
+    line = f"{shlex.join(command)} -o {output}.part && mv {output}.part {output}"
+    return f"build {output}: run {' '.join(inputs)}\n  line = {ninja.escape(line)}\n"
 
 
-def core_library() -> Library:
-    """The ops, with every kernel but the NPU's. It links only torch."""
-    kernels = "cpu/kernels/choose.cpp"
-    flags = {kernels: ["-O3"], "cpu/parallel.cpp": OPENMP}
-    units = [
-        (name, flags.get(name, [])) for name in _sources("ops", "device", "cpu", "route", "cann")
+def _jobs() -> list[str]:
+    jobs = os.environ.get("MAX_JOBS", "").strip()
+    if jobs and not (jobs.isdecimal() and int(jobs) > 0):
+        raise BuildError(f"torch_cann_ops: MAX_JOBS must be a positive integer, but got {jobs!r}")
+    return ["-j", jobs] if jobs else []
+
+
+def _run_ninja(steps: list[str], scratch: Path) -> subprocess.CompletedProcess[str]:
+    (scratch / "build.ninja").write_text("rule run\n  command = $line\n" + "".join(steps), "utf-8")
+    command = [os.path.join(ninja.BIN_DIR, "ninja"), "--quiet", *_jobs()]
+    return subprocess.run(
+        command, cwd=scratch, capture_output=True, text=True, errors="replace", check=False
+    )
+
+
+def build(library: Library, compiler: Compiler, folder: Path) -> None:
+    """Makes `library` appear in `folder`, whole or not at all. The caller holds the lock."""
+    for left_by_a_killed_build in folder.glob(f"{_SCRATCH_PREFIX}*"):
+        shutil.rmtree(left_by_a_killed_build, ignore_errors=True)
+    (folder / "objects").mkdir(exist_ok=True)
+    objects = {unit: object_path(library, unit, compiler, folder) for unit in library.units}
+    missing = {unit: path for unit, path in objects.items() if not path.exists()}
+    steps = [
+        _step(path.name, [], [*compiler.command, *library.compile_arguments(unit)])
+        for unit, path in missing.items()
     ]
-    if platform.machine() == "x86_64":
-        # Last, because the linker keeps the first copy of an inline function that units share.
-        units.append((kernels, ["-O3", "-mavx2"]))
-    root = Path(torch.__file__).parent
-    return Library(
-        name="cann_ops",
-        built_for=f"torch{torch.__version__}",
-        units=units,
-        include_dirs=[root / "include", root / "include/torch/csrc/api/include"],
-        links=[_torch_library("c10"), _torch_library("torch_cpu")],
-    )
+    inputs = [path.name if unit in missing else str(path) for unit, path in objects.items()]
+    link = [*compiler.command, *inputs, *library.link_arguments()]
+    steps.append(_step("linked.so", [path.name for path in missing.values()], link))
+
+    with tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX, dir=folder) as name:
+        scratch = Path(name)
+        done = _run_ninja(steps, scratch)
+        sources.read_again()
+        edited = [unit for unit in missing if unit.digest != sources.digest(unit.source)]
+        for unit, path in missing.items():
+            if unit not in edited and (scratch / path.name).exists():
+                (scratch / path.name).replace(path)
+        if edited:
+            raise BuildError(f"torch_cann_ops: {edited[0].source} changed during the build.")
+        if done.returncode != 0:
+            raise CompileError(
+                "torch_cann_ops failed to compile. It needs torch 2.7 or later, a torch_npu (if "
+                "any) made for that torch, and a compiler that torch supports; CXX selects the "
+                f"compiler.\n{done.stdout}{done.stderr}"
+            )
+        (scratch / "linked.so").replace(folder / library.file_name)
 
 
-def shortcut_library() -> Library | None:
-    """A faster way in from Python. None without Python's headers, which many systems leave out."""
-    headers = Path(sysconfig.get_path("include"))
-    if not (headers / "Python.h").exists():
-        return None
-    core = core_library()
-    return Library(
-        name="cann_ops_shortcut",
-        built_for=f"{core.built_for}-{sysconfig.get_config_var('SOABI')}",
-        units=[(name, []) for name in _sources("python")],
-        include_dirs=[*core.include_dirs, headers],
-        links=[*core.links, _torch_library("torch_python")],
-        is_python_module=True,
-    )
-
-
-def npu_library(core_path: Path) -> Library | None:
-    """The NPU kernels, or None without torch_npu. It is not imported, as that needs CANN."""
-    spec = importlib.util.find_spec("torch_npu")
-    if spec is None or spec.origin is None:
-        return None
-    root = Path(spec.origin).parent
-    core = core_library()
-    return Library(
-        name="cann_ops_npu",
-        built_for=f"{core.built_for}-torch_npu{importlib.metadata.version('torch_npu')}",
-        units=[(name, []) for name in _sources("npu")],
-        include_dirs=[*core.include_dirs, root / "include", root / "include/third_party/acl/inc"],
-        links=[*core.links, core_path, root / "lib/libtorch_npu.so"],
-    )
-
-
-def include_flags(library: Library) -> list[str]:
-    """The flags that find our headers and, without their warnings, torch's."""
-    return [f"-I{SOURCES}", *(f"-isystem{folder}" for folder in library.include_dirs)]
-
-
-def build(library: Library, folder: Path) -> Path:
-    """Compiles `library` into `folder`, where it appears whole or not at all."""
-    compiler = _compiler(library)
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        common = [*compiler, *compile_flags(), *include_flags(library), "-c"]
-        objects = [f"{scratch}/{index}.o" for index in range(len(library.units))]
-        commands = [
-            [*common, *flags, str(SOURCES / source), "-o", output]
-            for (source, flags), output in zip(library.units, objects)
-        ]
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            list(pool.map(_run, commands))
-
-        linked = Path(scratch, library.file_name)
-        inputs = [*objects, *map(str, library.links)]
-        _run([*compiler, "-shared", *OPENMP, *inputs, *_link_flags(library), "-o", str(linked)])
-        return linked.replace(folder / library.file_name)
-
-
-def _link_flags(library: Library) -> list[str]:
-    if library.is_python_module:  # the interpreter supplies Python's symbols
-        return ["-undefined", "dynamic_lookup"] if MACOS else []
-    # torch_npu's headers declare functions that it does not export: fail here, not at a call.
-    return [] if MACOS else ["-Wl,--no-undefined", f"-Wl,-soname,{library.file_name}", "-ldl"]
-
-
-def _torch_library(name: str) -> Path:
-    return Path(torch.__file__).parent / "lib" / f"lib{name}.{'dylib' if MACOS else 'so'}"
-
-
-@cache
-def _all_source_text() -> bytes:
-    paths = sorted([*SOURCES.rglob("*.h"), *SOURCES.rglob("*.cpp")])
-    return b"".join(path.read_bytes() for path in paths)
-
-
-def _sources(*folders: str) -> list[str]:
-    return [
-        path.relative_to(SOURCES).as_posix()
-        for folder in folders
-        for path in sorted((SOURCES / folder).rglob("*.cpp"))
+def write_compile_commands(compiler: Compiler, core_path: Path) -> None:
+    """Writes compile_commands.json in the checkout, for editors and clang-tidy."""
+    root = sources.SOURCES.parent
+    every = [libraries.core(), libraries.shortcut(), libraries.npu(core_path)]
+    entries = [
+        {
+            "directory": str(root),
+            "file": str(sources.SOURCES / unit.source),
+            "arguments": [*compiler.command, *library.compile_arguments(unit)],
+        }
+        for library in every
+        for unit in (library.units if library else ())
     ]
-
-
-def _compiler(library: Library) -> list[str]:
-    command = shlex.split(os.environ.get("CXX") or "c++")
-    if shutil.which(command[0]) is None:
-        raise BuildError(
-            f"torch_cann_ops must be compiled for {library.built_for}, but the C++ compiler "
-            f"{command[0]!r} was not found. Install one (`apt install g++`, `dnf install gcc-c++` "
-            "or `xcode-select --install`), or set CXX to its path."
-        )
-    return command
-
-
-def _run(command: list[str]) -> None:
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
-    if done.returncode != 0:
-        raise BuildError(
-            "torch_cann_ops failed to compile. It needs torch 2.7 or later, a torch_npu (if any) "
-            "made for that torch, and a compiler that torch supports; CXX selects the compiler.\n"
-            f"{shlex.join(command)}\n{done.stderr}"
-        )
-
-
-def _build_for_install(folder: Path) -> None:
-    try:
-        core_path = build(core_library(), folder)
-        if shortcut := shortcut_library():
-            build(shortcut, folder)
-    except BuildError as error:
-        sys.exit(str(error))
-    npu = npu_library(core_path)
-    if npu is not None:
-        try:
-            build(npu, folder)
-        except BuildError as error:
-            # The CPU ops work without it, and a call on an NPU tensor reports this failure.
-            print(error, file=sys.stderr)
-
-
-if __name__ == "__main__":
-    _build_for_install(Path(sys.argv[1]))
+    (root / "compile_commands.json").write_text(json.dumps(entries, indent=1) + "\n")

@@ -1,6 +1,5 @@
 // Chooses a kernel from the width of the run and the pattern of the innermost strides.
 #include "cpu/kernels/entry.h"
-
 #include "cpu/kernels/runs.h"
 #include "cpu/kernels/shuffle.h"
 #include "cpu/kernels/transpose.h"

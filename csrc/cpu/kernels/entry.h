@@ -9,7 +9,9 @@ namespace cann_ops::cpu {
 // that it copies.
 using Kernel = void (*)(const char* source, char* target, Axes axes);
 
-// copy.cpp is compiled once for each of these. The baseline is SSE2 on x86-64 and NEON on aarch64.
+// choose.cpp is compiled once for each of these. The baseline is SSE2 on x86-64 and NEON on
+// aarch64. All else in this folder has internal linkage: the linker keeps one copy of a shared
+// inline function, and the AVX2 copy would crash an older processor.
 namespace baseline {
 void copy(const char* source, char* target, Axes axes);
 }

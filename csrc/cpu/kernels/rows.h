@@ -8,6 +8,7 @@
 #include "window/move.h"
 
 namespace cann_ops::cpu::CANN_OPS_ISA {
+namespace {  // see entry.h
 
 // One row along `column` for each index of the `outer` axes.
 struct Rows {
@@ -88,7 +89,10 @@ inline bool bring_neighbours_together(Rows& rows) {
   if (nearest == &rows.column) {
     return false;
   }
-  std::rotate(nearest, nearest + 1, rows.outer.end());
+  // Not std::rotate, whose instance would have external linkage.
+  for (; nearest + 1 != rows.outer.end(); ++nearest) {
+    std::swap(nearest[0], nearest[1]);
+  }
   return true;
 }
 
@@ -116,4 +120,5 @@ void in_strips(Rows rows, int64_t width, const Kernel& kernel) {
   kernel(last);
 }
 
+}  // namespace
 }  // namespace cann_ops::cpu::CANN_OPS_ISA

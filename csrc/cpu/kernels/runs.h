@@ -4,6 +4,7 @@
 #include "cpu/kernels/rows.h"
 
 namespace cann_ops::cpu::CANN_OPS_ISA {
+namespace {  // see entry.h
 
 template <int64_t Bytes>
 struct ExactMove {
@@ -80,4 +81,5 @@ inline void move_runs(const Rows& rows, int64_t run) {
   }
 }
 
+}  // namespace
 }  // namespace cann_ops::cpu::CANN_OPS_ISA

@@ -8,6 +8,7 @@
 #include "cpu/kernels/rows.h"
 
 namespace cann_ops::cpu::CANN_OPS_ISA {
+namespace {  // see entry.h
 
 constexpr size_t kMaxLoads = 8;
 constexpr int64_t kLanesPerLine = kCacheLine / kLaneBytes;
@@ -199,4 +200,5 @@ void shuffle_rows(const Rows& rows, const Shuffle& shuffle) {
   }
 }
 
+}  // namespace
 }  // namespace cann_ops::cpu::CANN_OPS_ISA

@@ -19,6 +19,7 @@
 #define CANN_OPS_INLINE inline __attribute__((always_inline))
 
 namespace cann_ops::cpu::CANN_OPS_ISA {
+namespace {  // see entry.h
 
 constexpr int64_t kCacheLine = 64;
 constexpr int64_t kLaneBytes = 16;
@@ -106,4 +107,5 @@ CANN_OPS_INLINE V interleave(V a, V b, std::index_sequence<Index...> /*bytes*/) 
 #endif
 }
 
+}  // namespace
 }  // namespace cann_ops::cpu::CANN_OPS_ISA

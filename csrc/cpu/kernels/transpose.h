@@ -6,6 +6,7 @@
 #include "cpu/kernels/rows.h"
 
 namespace cann_ops::cpu::CANN_OPS_ISA {
+namespace {  // see entry.h
 
 // Each lane of V takes one block; the blocks lie side by side in the target.
 template <int64_t Width, class V>
@@ -81,4 +82,5 @@ void transpose_rows(const Rows& rows, int64_t run) {
   }
 }
 
+}  // namespace
 }  // namespace cann_ops::cpu::CANN_OPS_ISA

@@ -1,0 +1,142 @@
+"""The three shared libraries: their sources, flags and names."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib.metadata
+import importlib.util
+import platform
+import sys
+import sysconfig
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+import torch
+
+from torch_cann_ops._native import sources
+
+MACOS = sys.platform == "darwin"
+# The oldest that torch's headers allow, so that the oldest compilers serve.
+STANDARD = 20 if torch.__version__ >= "2.14" else 17
+COMPILE_FLAGS = (
+    f"-std=c++{STANDARD}",
+    f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
+    *("-O2", "-DNDEBUG", "-fPIC", "-fno-plt"),
+    *("-fvisibility=hidden", "-fvisibility-inlines-hidden"),
+)
+CPU_KERNELS = "cpu/kernels/choose.cpp"
+
+_TORCH = Path(torch.__file__).parent
+
+
+def short_hash(*parts: object) -> str:
+    """For the name of a file that is made from `parts`."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One run of the compiler. `digest` covers the text that it reads."""
+
+    source: str
+    flags: tuple[str, ...]
+    digest: str
+
+
+def _unit(source: str, *flags: str) -> Unit:
+    return Unit(source, (*COMPILE_FLAGS, *flags), sources.digest(source))
+
+
+@dataclass(frozen=True)
+class Library:
+    """One shared library, for one torch (and torch_npu, or Python)."""
+
+    name: str
+    built_for: str
+    units: tuple[Unit, ...]
+    include_dirs: tuple[Path, ...]
+    links: tuple[Path, ...]
+    is_python_module: bool = False
+
+    @property
+    def setting(self) -> tuple[object, ...]:
+        """What the binary depends on, besides our own sources and flags."""
+        return self.built_for, torch.version.git_version, platform.machine(), sys.platform
+
+    @cached_property
+    def file_name(self) -> str:
+        """Differs whenever the binary would, so that a stale library is never opened."""
+        digest = short_hash(self.setting, self.units, [link.name for link in self.links])
+        return f"lib{self.name}-{self.built_for}-{digest}.so"
+
+    def compile_arguments(self, unit: Unit) -> list[str]:
+        """Everything but the compiler and the output. torch's headers give no warnings."""
+        return [
+            *unit.flags,
+            f"-I{sources.SOURCES}",
+            f"-ffile-prefix-map={sources.SOURCES}=csrc",
+            *(f"-isystem{folder}" for folder in self.include_dirs),
+            *("-c", str(sources.SOURCES / unit.source)),
+        ]
+
+    def link_arguments(self) -> list[str]:
+        """Everything but the compiler, the objects and the output."""
+        arguments = ["-shared", *map(str, self.links)]
+        if self.is_python_module:  # the interpreter supplies Python's symbols
+            return arguments + (["-undefined", "dynamic_lookup"] if MACOS else [])
+        # torch_npu's headers declare functions that it does not export: fail here, not at a call.
+        strict = ["-Wl,--no-undefined", f"-Wl,-soname,{self.file_name}", "-ldl", "-pthread"]
+        return arguments + ([] if MACOS else strict)
+
+
+def _torch_library(name: str) -> Path:
+    return _TORCH / "lib" / f"lib{name}.{'dylib' if MACOS else 'so'}"
+
+
+@cache
+def core() -> Library:
+    """The ops, on every device but the NPU. It links only torch."""
+    names = sources.in_folders("aten", "ops", "device", "cpu", "route", "cann")
+    units = [_unit(name, "-O3") if name == CPU_KERNELS else _unit(name) for name in names]
+    if platform.machine() == "x86_64":
+        units.append(_unit(CPU_KERNELS, "-O3", "-mavx2"))
+    return Library(
+        name="cann_ops",
+        built_for=f"torch{torch.__version__}",
+        units=tuple(units),
+        include_dirs=(_TORCH / "include", _TORCH / "include/torch/csrc/api/include"),
+        links=(_torch_library("c10"), _torch_library("torch_cpu")),
+    )
+
+
+def python_headers() -> Path:
+    """Where Python.h is, on a system that has it."""
+    return Path(sysconfig.get_path("include"))
+
+
+def shortcut() -> Library:
+    """A faster way in from Python, which the package can do without."""
+    return Library(
+        name="cann_ops_shortcut",
+        built_for=f"{core().built_for}-{sysconfig.get_config_var('SOABI')}",
+        units=tuple(map(_unit, sources.in_folders("python"))),
+        include_dirs=(*core().include_dirs, python_headers()),
+        links=(*core().links, _torch_library("torch_python")),
+        is_python_module=True,
+    )
+
+
+def npu(core_path: Path) -> Library | None:
+    """The ops on the NPU, or None without torch_npu. That is not imported, as it needs CANN."""
+    spec = importlib.util.find_spec("torch_npu")
+    if spec is None or spec.origin is None:
+        return None
+    root = Path(spec.origin).parent
+    return Library(
+        name="cann_ops_npu",
+        built_for=f"{core().built_for}-torch_npu{importlib.metadata.version('torch_npu')}",
+        units=tuple(map(_unit, sources.in_folders("npu"))),
+        include_dirs=(*core().include_dirs, root / "include", root / "include/third_party/acl/inc"),
+        links=(*core().links, core_path, root / "lib/libtorch_npu.so"),
+    )
