@@ -6,6 +6,7 @@ every test that takes a `device`, through torch_npu on the stand-in.
 
 import os
 import tempfile
+from pathlib import Path
 
 import hypothesis
 import pytest
@@ -22,7 +23,8 @@ import torch  # noqa: E402
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis.settings.load_profile("seeded")
 
-collect_ignore = [] if fake_cann.ACTIVE else ["npu"]
+NPU_TESTS = Path(__file__).parent / "npu"
+CHOSEN_IDS = pytest.StashKey()
 
 if fake_cann.ACTIVE:
     # Printing an NPU tensor, as a failure report does, needs operators that the stand-in lacks.
@@ -40,9 +42,36 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("device", ["npu" if fake_cann.ACTIVE else "cpu"], scope="session")
 
 
-def pytest_collection_modifyitems(items):
-    if fake_cann.ACTIVE:
-        items[:] = [i for i in items if "device" in i.fixturenames or i.path.parent.name == "npu"]
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="leave out the slow tests")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection(session):
+    """pytest stops at an id that it cannot find, but that test may belong to the other process."""
+    config = session.config
+    chosen = [argument.partition("::") for argument in config.args]
+    config.stash[CHOSEN_IDS] = [(Path(path).resolve(), name) for path, _, name in chosen]
+    config.args[:] = dict.fromkeys(path for path, _, _ in chosen)
+
+
+def pytest_make_collect_report(collector):
+    if not fake_cann.ACTIVE and collector.path.parent == NPU_TESTS:
+        return pytest.CollectReport(collector.nodeid, "passed", None, [])
+    return None
+
+
+def pytest_collection_modifyitems(config, items):
+    def runs_here(item):
+        named = any(
+            item.path.is_relative_to(path) and name in ("", item.name, item.originalname)
+            for path, name in config.stash[CHOSEN_IDS]
+        )
+        for_npu = "device" in item.fixturenames or item.path.parent == NPU_TESTS
+        too_slow = config.getoption("quick") and item.get_closest_marker("slow")
+        return named and not too_slow and (for_npu or not fake_cann.ACTIVE)
+
+    items[:] = filter(runs_here, items)
 
 
 @pytest.hookimpl(wrapper=True)
