@@ -44,6 +44,28 @@ const char* name(DataType dtype) {
   return "other";
 }
 
+constexpr std::pair<std::string_view, std::string_view> kExamples[] = {
+    {"910", "Ascend910A"},  {"A2", "Ascend910B1"},   {"A3", "Ascend910_9391"},
+    {"950", "Ascend950PR"}, {"310P", "Ascend310P3"}, {"310B", "Ascend310B1"},
+};
+
+std::string_view example_of(std::string_view family) {
+  for (const auto& [name, example] : kExamples) {
+    if (name == family) {
+      return example;
+    }
+  }
+  return {};
+}
+
+std::string family_names() {
+  std::string names;
+  for (const auto& [name, example] : kExamples) {
+    names.append(names.empty() ? "" : ", ").append(name);
+  }
+  return names;
+}
+
 Chip identify_chip(std::string_view soc) {
   struct Entry {
     std::string_view prefix;

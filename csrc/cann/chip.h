@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "window/export.h"
@@ -39,6 +40,12 @@ struct Chip {
 
 // `soc` is what aclrtGetSocName returns.
 CANN_OPS_EXPORT Chip identify_chip(std::string_view soc);
+
+// A chip's name for a family's, which may be in any case. Empty for any other text.
+std::string_view example_of(std::string_view family);
+
+// As "910, A2, ...".
+std::string family_names();
 
 bool runs_on_ai_core(Api api, DataType dtype, const Chip& chip);
 

@@ -1,8 +1,8 @@
-// The PrivateUse1 kernels: plan a route, then launch its calls.
+// The ops on the NPU: plan a route, then launch its calls.
 #include <c10/core/DeviceGuard.h>
 
-#include "device/devices.h"
 #include "device/routing.h"
+#include "device/tensors.h"
 #include "npu/aclnn/launch.h"
 #include "npu/format.h"
 #include "ops/all.h"
@@ -30,7 +30,7 @@ class Buffers {
   Buffers(const at::Tensor& input, const at::Tensor& output, const Window<int64_t>& window)
       : input_(input), output_(output), window_(window) {}
 
-  aclnn::TensorView view(const route::View& view, const route::Label& label) {
+  aclnn::TensorView view(const route::Operand& view, const route::Label& label) {
     const c10::Storage& storage = tensor(view.buffer).storage();
     // data() leaves a copy-on-write input shared; CANN does not write to it.
     return {const_cast<void*>(storage.data()),
@@ -58,27 +58,26 @@ class Buffers {
   at::Tensor scratch_;
 };
 
-// Each operator is looked up on first use, since a chip may lack the others. They are never
-// freed: the task queue can outlive static destructors.
+// Each operator is looked up on first use, since a chip may lack the others.
 void launch(const route::Call& call, Buffers& buffers) {
   const aclnn::TensorView target = buffers.view(call.target, call.label);
   const aclnn::TensorView source = buffers.view(call.source, call.label);
   switch (call.api) {
     case route::Api::kSliceV2: {
-      static const auto& op = *new aclnn::SliceV2(name(call.api));
+      static const aclnn::SliceV2 op(name(call.api));
       return aclnn::launch(op, source, as_array(call.starts), as_array(call.ends),
                            as_array(call.axes), as_array(call.steps), target);
     }
     case route::Api::kFlip: {
-      static const auto& op = *new aclnn::Flip(name(call.api));
+      static const aclnn::Flip op(name(call.api));
       return aclnn::launch(op, source, as_array(call.axes), target);
     }
     case route::Api::kCopy: {
-      static const auto& op = *new aclnn::InplaceCopy(name(call.api));
+      static const aclnn::InplaceCopy op(name(call.api));
       return aclnn::launch(op, target, source);
     }
     case route::Api::kZero: {
-      static const auto& op = *new aclnn::InplaceZero(name(call.api));
+      static const aclnn::InplaceZero op(name(call.api));
       return aclnn::launch(op, target);
     }
   }

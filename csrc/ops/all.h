@@ -6,7 +6,7 @@
 
 namespace cann_ops {
 
-// Both libraries register their kernels from this list, so no device can miss an op.
+// Both libraries register their implementations from this list, so no device can miss an op.
 template <class Visit>
 void for_each_op(Visit visit) {
   visit(Flip{});

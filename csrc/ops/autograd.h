@@ -1,5 +1,6 @@
-// The Autograd kernel, written as torch writes its own: a backward node and a forward gradient.
-// torch::autograd::Function and torch.library.register_autograd do not work under torch.func.
+// The Autograd implementation, written as torch writes its own: a backward node and a forward
+// gradient. torch::autograd::Function and torch.library.register_autograd do not work under
+// torch.func.
 #pragma once
 
 #include <torch/csrc/autograd/functions/utils.h>

@@ -7,7 +7,7 @@ namespace cann_ops {
 struct Flip : ReadOp<at::IntArrayRef> {
   static constexpr const char* kName = "cann::flip";
   static constexpr const char* kNode = "CannFlipBackward";
-  static constexpr const char* kLists = "int[] dims";
+  static constexpr const char* kSchema = "cann::flip(Tensor self, int[] dims) -> Tensor";
 
   template <class Int>
   static Window<Int> window(c10::ArrayRef<Int> sizes, at::IntArrayRef dims) {

@@ -2,8 +2,8 @@
 #include <torch/library.h>
 
 #include "cpu/parallel.h"
-#include "device/devices.h"
 #include "device/routing.h"
+#include "device/tensors.h"
 
 namespace cann_ops {
 namespace {
@@ -53,6 +53,16 @@ TORCH_LIBRARY_FRAGMENT(cann_internal, library) {
       read_route);
   library.def("chip_family(str soc) -> str",
               [](const std::string& soc) { return std::string(route::identify_chip(soc).family); });
+  library.def("example_soc(str family) -> str",
+              [](const std::string& family) { return std::string(route::example_of(family)); });
+  library.def("family_names() -> str", [] { return route::family_names(); });
+  library.def("max_rank() -> int", [] { return static_cast<int64_t>(kMaxRank); });
+  library.def("longest_step() -> int", [] { return kLongestStep; });
+  library.def("ascending(int size, int start, int step, int length) -> int[]",
+              [](int64_t size, int64_t start, int64_t step, int64_t length) {
+                const Range<int64_t> range = ascending({size, start, step, length});
+                return std::vector<int64_t>{range.start, end_of(range), range.step};
+              });
   library.def("instruction_set() -> str", [] { return std::string(cpu::instruction_set()); });
 }
 

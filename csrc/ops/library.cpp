@@ -1,5 +1,6 @@
-// Defines every op in torch's dispatcher, with all its kernels but the NPU's.
-#include "device/devices.h"
+// Defines every op in torch's dispatcher, on every device but the NPU.
+#include "device/cpu.h"
+#include "device/through_aten.h"
 #include "ops/all.h"
 #include "ops/autograd.h"
 
@@ -42,8 +43,7 @@ TORCH_LIBRARY(cann, library) {
   for_each_op([&](auto op) {
     using Op = decltype(op);
     using Key = c10::DispatchKey;
-    library.def(c10::str(Op::kName, "(Tensor self, ", Op::kLists, ") -> Tensor").c_str(),
-                {at::Tag::pt2_compliant_tag, at::Tag::flexible_layout});
+    library.def(Op::kSchema, {at::Tag::pt2_compliant_tag, at::Tag::flexible_layout});
     implement<Op, Cpu>(library, Key::CPU);
     implement<Op, Meta>(library, Key::Meta);
     library.impl(Op::kName,
@@ -60,14 +60,15 @@ TORCH_LIBRARY(cann, library) {
 }
 
 TORCH_LIBRARY_FRAGMENT(cann_internal, library) {
-  std::vector<std::string> names;
   for_each_op([&](auto op) {
     using Op = decltype(op);
-    const std::string& name = names.emplace_back(short_name<Op>());
-    library.def(c10::str(name, "_window(SymInt[] sizes, ", Op::kLists, ") -> SymInt[]").c_str(),
-                TORCH_FN(Entry<Op>::window));
+    // For example: flip_window(SymInt[] sizes, int[] dims) -> SymInt[]
+    const std::string schema = Op::kSchema;
+    const std::string lists = schema.substr(schema.find(','), schema.find(')') - schema.find(','));
+    library.def(
+        c10::str(short_name<Op>(), "_window(SymInt[] sizes", lists, ") -> SymInt[]").c_str(),
+        TORCH_FN(Entry<Op>::window));
   });
-  library.def("op_names() -> str[]", [names] { return names; });
 }
 
 }  // namespace cann_ops

@@ -1,8 +1,8 @@
 // What an op is, and how it meets a device.
 //
-// An op is a struct with a name, a schema's list arguments, `window(sizes, lists...)`, which checks
-// them, and `gradient(grad, sizes, lists...)`. A device is a struct with `read(tensor, window)` and
-// `write(values, window)`. Neither knows the other.
+// An op is a struct with a name, a schema, `window(sizes, lists...)`, which checks the
+// lists, and `gradient(grad, sizes, lists...)`. A device is a struct with `read(tensor, window)`
+// and `write(values, window)`. Neither knows the other.
 #pragma once
 
 #include <ATen/core/dispatch/Dispatcher.h>

@@ -8,6 +8,9 @@ namespace cann_ops {
 struct SliceV2 : StridedSlice {
   static constexpr const char* kName = "cann::slice_v2";
   static constexpr const char* kNode = "CannSliceV2Backward";
+  static constexpr const char* kSchema =
+      "cann::slice_v2(Tensor self, SymInt[] starts, "
+      "SymInt[] ends, int[] axes, SymInt[] steps) -> Tensor";
 
   template <class Int>
   static Window<Int> window(c10::ArrayRef<Int> sizes, c10::SymIntArrayRef starts,

@@ -18,8 +18,9 @@ inline auto nonzero_step(const char* op) {
 struct StridedSlice : SliceOp {
   static constexpr const char* kName = "cann::strided_slice";
   static constexpr const char* kNode = "CannStridedSliceBackward";
-  static constexpr const char* kLists =
-      "SymInt[] starts, SymInt[] ends, int[] axes, SymInt[] steps";
+  static constexpr const char* kSchema =
+      "cann::strided_slice(Tensor self, SymInt[] starts, "
+      "SymInt[] ends, int[] axes, SymInt[] steps) -> Tensor";
 
   template <class Int>
   static Window<Int> window(c10::ArrayRef<Int> sizes, c10::SymIntArrayRef starts,
@@ -39,8 +40,9 @@ struct SliceBackward : WriteOp<c10::SymIntArrayRef, c10::SymIntArrayRef, c10::Sy
                                at::IntArrayRef, c10::SymIntArrayRef> {
   static constexpr const char* kName = "cann::slice_backward";
   static constexpr const char* kNode = "CannSliceBackwardBackward";
-  static constexpr const char* kLists =
-      "SymInt[] axis_sizes, SymInt[] starts, SymInt[] ends, int[] axes, SymInt[] steps";
+  static constexpr const char* kSchema =
+      "cann::slice_backward(Tensor self, SymInt[] axis_sizes, SymInt[] starts, "
+      "SymInt[] ends, int[] axes, SymInt[] steps) -> Tensor";
 
   template <class Int>
   static Window<Int> window(c10::ArrayRef<Int> sizes, c10::SymIntArrayRef axis_sizes,

@@ -12,13 +12,23 @@ namespace {
 constexpr int64_t kMaxSlicedSpan = int64_t{1} << 24;
 
 Shape<int64_t> contiguous_strides(const Shape<int64_t>& sizes) {
-  Shape<int64_t> strides = sizes;
-  int64_t stride = 1;
-  for (size_t dim = sizes.size(); dim-- > 0;) {
-    strides[dim] = stride;
-    stride *= sizes[dim];
-  }
-  return strides;
+  return contiguous_view(sizes).strides;
+}
+
+View strided(const Shape<int64_t>& sizes, const int64_t* strides) {
+  View view{0, sizes, sizes};
+  std::copy_n(strides, sizes.size(), view.strides.begin());
+  return view;
+}
+
+Move gather(const Window<int64_t>& window, const int64_t* strides, int64_t width) {
+  return move_between(through(window, strided(sizes(window), strides)),
+                      contiguous_view(lengths(window)), width);
+}
+
+Move scatter(const Window<int64_t>& window, const int64_t* strides, int64_t width) {
+  return move_between(strided(lengths(window), strides),
+                      through(window, contiguous_view(sizes(window))), width);
 }
 
 // The window split in two: first pick its elements in rising order, then reverse some axes.

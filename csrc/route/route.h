@@ -20,7 +20,7 @@ struct Input {
 enum class Buffer : uint8_t { kInput, kScratch, kOutput };
 
 // A buffer as CANN is told about it. Offset and strides count elements of the call's dtype.
-struct View {
+struct Operand {
   Buffer buffer = Buffer::kOutput;
   int64_t offset = 0;
   Shape<int64_t> sizes;
@@ -38,8 +38,8 @@ struct Call {
   Api api = Api::kCopy;
   const char* reason = "";
   Label label;
-  View source;  // not for kZero
-  View target;
+  Operand source;  // not for kZero
+  Operand target;
   Shape<int64_t> axes;  // for kFlip and kSliceV2
   Shape<int64_t> starts;
   Shape<int64_t> ends;

@@ -27,6 +27,9 @@ using Window = InlineVector<Range<Int>, kMaxRank>;
 template <class Int>
 using Shape = InlineVector<Int, kMaxRank>;
 
+// Longer than any axis, yet safe for another runtime to multiply by a stride.
+constexpr int64_t kLongestStep = int64_t{1} << 40;
+
 template <class Int>
 struct Arithmetic;
 
@@ -113,6 +116,14 @@ Shape<Int> sizes(const Window<Int>& window) {
     shape.push_back(range.size);
   }
   return shape;
+}
+
+inline int64_t product(const Shape<int64_t>& sizes) {
+  int64_t count = 1;
+  for (const int64_t size : sizes) {
+    count *= size;
+  }
+  return count;
 }
 
 inline bool is_empty(const Window<int64_t>& window) {

@@ -277,6 +277,21 @@ Scalar* aclCreateScalar(const void* value, int dtype) {
                               : static_cast<double>(*static_cast<const int64_t*>(value))});
 }
 
+TensorList* aclCreateTensorList(const Tensor* const* tensors, uint64_t count) {
+  if (injected("aclCreateTensorList") != 0) {
+    fail(0, "EZ9999: injected null descriptor");
+    return nullptr;
+  }
+  return create("descriptors", TensorList(tensors, tensors + count));
+}
+
+int aclDestroyTensorList(const TensorList* list) {
+  for (const Tensor* tensor : *list) {
+    destroy("descriptors", tensor);
+  }
+  return destroy("descriptors", list);
+}
+
 int aclDestroyTensor(const Tensor* tensor) { return destroy("descriptors", tensor); }
 int aclDestroyIntArray(const Ints* values) { return destroy("descriptors", values); }
 int aclDestroyScalar(const Scalar* scalar) { return destroy("descriptors", scalar); }

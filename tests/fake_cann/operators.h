@@ -57,6 +57,8 @@ struct Tensor {
   char* first() const;
 };
 
+using TensorList = std::vector<const Tensor*>;
+
 struct Scalar {
   double value;
 };

@@ -165,12 +165,28 @@ void check_random_nests(Checker& checker) {
   }
 }
 
+bool a_full_list_raises() {
+  cann_ops::InlineVector<int, 2> list{1, 2};
+  try {
+    list.push_back(3);
+  } catch (const std::length_error&) {
+    return list.size() == 2;
+  }
+  return false;
+}
+
 }  // namespace
 
-int main() {
+int main() try {
+  if (!a_full_list_raises()) {
+    return 1;
+  }
   Checker checker;
   check_rows(checker);
   check_transposes(checker);
   check_random_nests(checker);
   std::printf("%ld copies matched\n", checker.checked());
+} catch (const std::exception& error) {
+  std::puts(error.what());
+  return 1;
 }

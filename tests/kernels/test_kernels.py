@@ -10,7 +10,7 @@ import pytest
 from tests.support import ROOT
 
 SOURCES = [ROOT / "tests/kernels/check_moves.cpp", ROOT / "csrc/cpu/kernels/choose.cpp"]
-FLAGS = ["-std=c++17", "-O2", "-Wall", "-Wextra", "-Werror", f"-I{ROOT / 'csrc'}"]
+FLAGS = ["-std=c++17", "-O2", "-DNDEBUG", "-Wall", "-Wextra", "-Werror", f"-I{ROOT / 'csrc'}"]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
 TARGETS = {"baseline": (["c++"], [])}
@@ -19,6 +19,7 @@ if platform.machine() == "x86_64":
     TARGETS["neon"] = (["aarch64-linux-gnu-g++"], ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("compiler", "runner"), TARGETS.values(), ids=TARGETS.keys())
 def test_kernels(compiler, runner, tmp_path):
     if runner and not (shutil.which(compiler[0]) and shutil.which(runner[0])):

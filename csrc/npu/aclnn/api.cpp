@@ -3,6 +3,9 @@
 #include <c10/util/Exception.h>
 #include <dlfcn.h>
 
+#include <mutex>
+#include <set>
+
 // torch_npu's search of CANN's libraries. Sharing it keeps us in the libraries that torch_npu
 // uses: libopapi.so must not be mixed with the split ones. Weak, as the first 2.7.1 wheel hides it.
 __attribute__((weak)) void* GetOpApiFuncAddr(const char* name);
@@ -29,6 +32,13 @@ void* find_optional_function(const char* name) {
 }
 
 }  // namespace
+
+const std::string& kept_for_ever(const std::string& text) {
+  static auto& mutex = *new std::mutex;
+  static auto& kept = *new std::set<std::string>;
+  const std::lock_guard lock(mutex);
+  return *kept.insert(text).first;
+}
 
 const char* ask_runtime(const char* name) {
   static void* const runtime = dlopen("libascendcl.so", RTLD_LAZY);
@@ -57,6 +67,10 @@ const BaseApi& base_api() {
     };
     bind(found.create_tensor, find_function("aclCreateTensor"));
     bind(found.create_int_array, find_function("aclCreateIntArray"));
+    bind(found.create_scalar, find_function("aclCreateScalar"));
+    bind(found.destroy_scalar, find_function("aclDestroyScalar"));
+    bind(found.create_tensor_list, find_function("aclCreateTensorList"));
+    bind(found.destroy_tensor_list, find_function("aclDestroyTensorList"));
     bind(found.destroy_tensor, find_function("aclDestroyTensor"));
     bind(found.destroy_int_array, find_function("aclDestroyIntArray"));
     bind(found.destroy_executor, find_optional_function("aclDestroyAclOpExecutor"));

@@ -6,6 +6,8 @@
 
 struct aclTensor;
 struct aclIntArray;
+struct aclScalar;
+struct aclTensorList;
 struct aclOpExecutor;
 
 namespace cann_ops::aclnn {
@@ -15,6 +17,10 @@ void* find_function(const char* name);
 
 // Calls a function of libascendcl.so that takes nothing and returns text or null.
 const char* ask_runtime(const char* name);
+
+// A copy of `text` that is never freed. torch_npu's task queue may use an operator's name after
+// the operator, and even static destructors, have gone.
+const std::string& kept_for_ever(const std::string& text);
 
 template <class Signature>
 Signature* find(const char* name) {
@@ -26,6 +32,10 @@ struct BaseApi {
                               const int64_t* strides, int64_t offset, int format,
                               const int64_t* storage_sizes, uint64_t storage_rank, void* data);
   aclIntArray* (*create_int_array)(const int64_t* values, uint64_t count);
+  aclScalar* (*create_scalar)(void* value, int dtype);
+  int (*destroy_scalar)(const aclScalar*);
+  aclTensorList* (*create_tensor_list)(const aclTensor* const* tensors, uint64_t count);
+  int (*destroy_tensor_list)(const aclTensorList*);  // and the tensors in it
   int (*destroy_tensor)(const aclTensor*);
   int (*destroy_int_array)(const aclIntArray*);
   // CANN's older releases lack these two.
@@ -38,19 +48,19 @@ const BaseApi& base_api();
 // Phase 2 has this form for every operator. It frees the executor, also when it fails.
 using Execute = int(void* workspace, uint64_t size, aclOpExecutor* executor, void* stream);
 
-// An operator's two phases, typed by the arguments of the first.
+// An operator's two phases, typed by the arguments of the first. It may live anywhere.
 template <class... Arguments>
 struct Operator {
   using Plan = int(Arguments..., uint64_t* workspace_size, aclOpExecutor** executor);
 
   explicit Operator(const char* api)
-      : name(api),
-        plan_name(name + "GetWorkspaceSize"),
+      : name(kept_for_ever(api)),
+        plan_name(kept_for_ever(name + "GetWorkspaceSize")),
         plan(find<Plan>(plan_name.c_str())),
         execute(find<Execute>(api)) {}
 
-  std::string name;
-  std::string plan_name;
+  const std::string& name;
+  const std::string& plan_name;
   Plan* plan;
   Execute* execute;
 };

@@ -4,6 +4,8 @@
 #include <c10/util/ArrayRef.h>
 
 #include <memory>
+#include <type_traits>
+#include <vector>
 
 #include "npu/aclnn/api.h"
 #include "npu/aclnn/status.h"
@@ -13,6 +15,8 @@ namespace cann_ops::aclnn {
 struct Destroy {
   void operator()(aclTensor* tensor) const { base_api().destroy_tensor(tensor); }
   void operator()(aclIntArray* array) const { base_api().destroy_int_array(array); }
+  void operator()(aclScalar* scalar) const { base_api().destroy_scalar(scalar); }
+  void operator()(aclTensorList* list) const { base_api().destroy_tensor_list(list); }
   void operator()(aclOpExecutor* executor) const {
     if (base_api().destroy_executor != nullptr) {
       base_api().destroy_executor(executor);
@@ -33,24 +37,61 @@ struct TensorView {
   c10::IntArrayRef strides;
 };
 
+// One element, of at most eight bytes, in the low bytes of `bits`.
+struct Scalar {
+  uint64_t bits;
+  int dtype;  // an aclDataType
+};
+
+template <class T>
+Owned<T> own(T* created, const std::string& api, const char* creator) {
+  if (created == nullptr) {
+    raise_null_descriptor(api, creator);
+  }
+  return Owned<T>(created);
+}
+
 // Descriptors copy their arrays and borrow the data.
 inline Owned<aclTensor> describe(const std::string& api, const TensorView& view) {
   constexpr int kFormatNd = 2;
-  Owned<aclTensor> tensor(base_api().create_tensor(view.sizes.data(), view.sizes.size(), view.dtype,
-                                                   view.strides.data(), view.offset, kFormatNd,
-                                                   &view.storage_size, 1, view.storage));
-  if (!tensor) {
-    raise_null_descriptor(api, "aclCreateTensor");
-  }
-  return tensor;
+  return own(base_api().create_tensor(view.sizes.data(), view.sizes.size(), view.dtype,
+                                      view.strides.data(), view.offset, kFormatNd,
+                                      &view.storage_size, 1, view.storage),
+             api, "aclCreateTensor");
 }
 
 inline Owned<aclIntArray> describe(const std::string& api, c10::IntArrayRef values) {
-  Owned<aclIntArray> array(base_api().create_int_array(values.data(), values.size()));
-  if (!array) {
-    raise_null_descriptor(api, "aclCreateIntArray");
+  return own(base_api().create_int_array(values.data(), values.size()), api, "aclCreateIntArray");
+}
+
+inline Owned<aclScalar> describe(const std::string& api, Scalar scalar) {
+  return own(base_api().create_scalar(&scalar.bits, scalar.dtype), api, "aclCreateScalar");
+}
+
+inline Owned<aclTensorList> describe(const std::string& api, c10::ArrayRef<TensorView> views) {
+  std::vector<Owned<aclTensor>> owners;
+  std::vector<const aclTensor*> tensors;
+  for (const TensorView& view : views) {
+    tensors.push_back(owners.emplace_back(describe(api, view)).get());
   }
-  return array;
+  auto list = own(base_api().create_tensor_list(tensors.data(), tensors.size()), api,
+                  "aclCreateTensorList");
+  for (Owned<aclTensor>& now_the_lists : owners) {
+    (void)now_the_lists.release();  // NOLINT(bugprone-unused-return-value)
+  }
+  return list;
+}
+
+// A number or a flag goes to CANN as it is.
+template <class T>
+struct Plain {
+  T value;
+  T get() const { return value; }
+};
+
+template <class T, class = std::enable_if_t<std::is_arithmetic_v<T>>>
+Plain<T> describe(const std::string& /*api*/, T value) {
+  return {value};
 }
 
 }  // namespace cann_ops::aclnn

@@ -22,7 +22,8 @@ void* prepare_thread();
 // Takes the workspace and hands phase 2 to torch_npu's task queue. `api` outlives the queue.
 void enqueue(const std::string& api, Execute* execute, std::shared_ptr<Plan> plan, void* stream);
 
-// Calls `op` on the current device and stream. Each argument is a TensorView or a list of ints.
+// Calls `op` on the current device and stream. Each argument is a TensorView, a list of them, a
+// list of ints, a Scalar, or a plain number.
 template <class Op, class... Arguments>
 void launch(const Op& op, const Arguments&... arguments) {
   using Descriptors = std::tuple<decltype(describe(op.name, arguments))...>;

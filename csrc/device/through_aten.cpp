@@ -1,19 +1,12 @@
-#include "device/devices.h"
+#include "device/through_aten.h"
 
-#include <ATen/EmptyTensor.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/imag.h>
 #include <ATen/ops/zeros.h>
 #include <c10/util/strides.h>
 
-#include "cpu/parallel.h"
-
 namespace cann_ops {
 namespace {
-
-at::Tensor empty_on_cpu(const Shape<int64_t>& shape, at::ScalarType dtype) {
-  return at::detail::empty_cpu(as_array(shape), dtype);
-}
 
 // aten's flip lacks float8 and the wide unsigned types, but takes integers of their widths.
 at::Tensor as_integers(const at::Tensor& tensor) {
@@ -57,29 +50,6 @@ void apply_lazy_signs(const at::Tensor& input, const at::Tensor& result) {
   if (input.is_neg()) {
     result.neg_();
   }
-}
-
-at::Tensor Cpu::read(const char* /*op*/, const at::Tensor& self, const Window<Int>& window) {
-  at::Tensor result = empty_on_cpu(lengths(window), self.scalar_type());
-  if (!is_empty(window)) {
-    cpu::parallel_move(self.const_data_ptr(), result.mutable_data_ptr(),
-                       gather(window, self.strides().data(), self.element_size()));
-    apply_lazy_signs(self, result);
-  }
-  return result;
-}
-
-at::Tensor Cpu::write(const char* /*op*/, const at::Tensor& values, const Window<Int>& window) {
-  at::Tensor result = empty_on_cpu(sizes(window), values.scalar_type());
-  if (!is_whole(window)) {
-    cpu::parallel_zero(result.mutable_data_ptr(), static_cast<int64_t>(result.nbytes()));
-  }
-  if (!is_empty(window)) {
-    const at::Tensor plain = values.resolve_conj().resolve_neg();
-    cpu::parallel_move(plain.const_data_ptr(), result.mutable_data_ptr(),
-                       scatter(window, plain.strides().data(), plain.element_size()));
-  }
-  return result;
 }
 
 at::Tensor Meta::read(const char* /*op*/, const at::Tensor& self, const Window<Int>& window) {
