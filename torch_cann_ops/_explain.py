@@ -8,19 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch._ops import OpOverload
 
 from torch_cann_ops import _ops
-from torch_cann_ops._table import OPS, window
-
-_FAMILY_EXAMPLES = {
-    "910": "Ascend910A",
-    "A2": "Ascend910B1",
-    "A3": "Ascend910_9391",
-    "950": "Ascend950PR",
-    "310P": "Ascend310P3",
-    "310B": "Ascend310B1",
-}
+from torch_cann_ops._table import OPS, Op
 
 
 @dataclass(frozen=True)
@@ -68,30 +58,34 @@ def resolve_soc(soc: str | None) -> str:
     """A chip's full name: the one given, else this machine's, else an A2's."""
     if soc is None:
         npu = getattr(torch, "npu", None)
-        return str(npu.get_device_name()) if npu and npu.is_available() else _FAMILY_EXAMPLES["A2"]
-    if isinstance(soc, str) and (soc in _FAMILY_EXAMPLES or soc.startswith("Ascend")):
-        return _FAMILY_EXAMPLES.get(soc, soc)
+        soc = str(npu.get_device_name()) if npu and npu.is_available() else "A2"
+    if isinstance(soc, str) and soc.startswith("Ascend"):
+        return soc
+    if isinstance(soc, str) and (example := torch.ops.cann_internal.example_soc(soc)):
+        return str(example)
     raise ValueError(
         f"soc must be a chip's name, such as 'Ascend910B2', or one of "
-        f"{', '.join(_FAMILY_EXAMPLES)}, but got {soc!r}"
+        f"{torch.ops.cann_internal.family_names()}, but got {soc!r}"
     )
 
 
-def route(op: OpOverload, x: torch.Tensor, lists: Sequence[Any], soc: str) -> tuple[RouteCall, ...]:
+def route(op: Op, x: torch.Tensor, lists: Sequence[Any], soc: str) -> tuple[RouteCall, ...]:
     """The calls for a tensor with the dtype, sizes, strides and offset of `x`."""
-    fields = [field for axis in window(op, x.shape, *lists) for field in axis]
+    fields = [field for axis in op.window(x.shape, *lists) for field in axis]
     calls = torch.ops.cann_internal.read_route(
-        op.name(), fields, x.dtype, x.storage_offset(), x.stride(), soc
+        op.overload.name(), fields, x.dtype, x.storage_offset(), x.stride(), soc
     )
     return tuple(RouteCall(**json.loads(call)) for call in calls)
 
 
-def _resolve_op(op: Any) -> OpOverload:
-    public = {name: overload for name, overload in OPS.items() if hasattr(_ops, name)}
-    for name, overload in public.items():
-        if op in (name, overload.name(), getattr(_ops, name), overload, overload.overloadpacket):
-            return overload
-    raise ValueError(f"explain: op must be one of {', '.join(public)}, but got {op!r}")
+def _resolve_op(given: Any) -> Op:
+    public = [op for op in OPS if op.complete]
+    for op in public:
+        forms = op.overload.name(), getattr(_ops, op.name), op.overload, op.overload.overloadpacket
+        if given in (op.name, *forms):
+            return op
+    names = ", ".join(op.name for op in public)
+    raise ValueError(f"explain: op must be one of {names}, but got {given!r}")
 
 
 def explain(
@@ -107,20 +101,20 @@ def explain(
             ``"950"``, ``"310P"`` or ``"310B"``. By default this machine's chip, or else an A2.
         quiet: Only return the explanation.
     """
-    overload = _resolve_op(op)
+    entry = _resolve_op(op)
     if not isinstance(x, torch.Tensor) or x.layout != torch.strided or x.is_quantized:
         got = x.type() if isinstance(x, torch.Tensor) else type(x).__name__
         raise TypeError(f"explain: x must be a dense tensor that is not quantized, but got {got}")
     soc = resolve_soc(soc)
-    complete: Any = _ops.flip_lists if overload is OPS["flip"] else _ops.slice_lists
-    calls = route(overload, x, complete(*args, **kwargs), soc)
+    complete: Any = entry.complete
+    calls = route(entry, x, complete(*args, **kwargs), soc)
     notes = []
     if not calls:
         notes.append("The result is empty, so nothing is launched.")
     elif x.is_conj() or x.is_neg():
         notes.append("torch_npu then applies the input's lazy conjugation or negation (aclnnNeg).")
     family = torch.ops.cann_internal.chip_family(soc)
-    explanation = Explanation(overload.name(), soc, family, calls, tuple(notes))
+    explanation = Explanation(entry.overload.name(), soc, family, calls, tuple(notes))
     if not quiet:
         print(explanation)
     return explanation

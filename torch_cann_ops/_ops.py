@@ -8,6 +8,7 @@ from typing import Any, SupportsIndex
 import torch
 from torch.compiler import is_dynamo_compiling
 
+from torch_cann_ops._arguments import as_list, slice_lists
 from torch_cann_ops._native import load
 
 Ints = Iterable[SupportsIndex | torch.SymInt]
@@ -34,33 +35,6 @@ def _entry(name: str) -> Callable[..., torch.Tensor]:
 
 
 _flip, _slice_v2, _strided_slice = map(_entry, ("flip", "slice_v2", "strided_slice"))
-
-
-def as_list(values: Any) -> Any:
-    """Any usual form of a list of ints, or one int, as the dispatcher takes it."""
-    if isinstance(values, (list, tuple)):
-        return values
-    if isinstance(values, Iterable) and getattr(values, "ndim", 1) > 0:
-        return list(values)
-    return [values]
-
-
-def flip_lists(dims: Any) -> tuple[Any]:
-    """A flip's one list."""
-    return (as_list(dims),)
-
-
-def slice_lists(
-    starts: Any, ends: Any, axes: Any = None, steps: Any = None
-) -> tuple[Any, Any, Any, Any]:
-    """A slice's four lists, with the defaults filled in."""
-    starts = as_list(starts)
-    return (
-        starts,
-        as_list(ends),
-        list(range(len(starts))) if axes is None else as_list(axes),
-        [1] * len(starts) if steps is None else as_list(steps),
-    )
 
 
 def slice_v2(

@@ -1,26 +1,22 @@
-"""The C++ argument rules and windows, for the Python code that must agree with the kernels."""
+"""What each op is. All Python code that tells the ops apart reads this table."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import enum
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import torch
 from torch._ops import OpOverload
 
+from torch_cann_ops import _arguments
 from torch_cann_ops._native import load  # noqa: F401  (it defines the ops)
 
-MAX_RANK = 8
+MAX_RANK: int = torch.ops.cann_internal.max_rank()
+LONGEST_STEP: int = torch.ops.cann_internal.longest_step()
 INT64_MAX = 2**63 - 1
 INT64_MIN = -(2**63)
-# Longer than any axis, yet safe for another runtime to multiply by a stride.
-LONGEST_STEP = 2**40
-
-# Whatever the library defines, so that a new op has its transforms without being listed here.
-OPS: dict[str, OpOverload] = {
-    name: getattr(torch.ops.cann, name).default for name in torch.ops.cann_internal.op_names()
-}
-SLICE_BACKWARD = OPS["slice_backward"]
 
 
 class Range(NamedTuple):
@@ -32,18 +28,50 @@ class Range(NamedTuple):
     length: Any
 
 
-def window(op: OpOverload, sizes: Sequence[Any], *lists: Any) -> list[Range]:
-    """What `op` takes from each axis. Raises what `op` raises for bad arguments."""
-    fields = getattr(torch.ops.cann_internal, f"{op._opname}_window")(sizes, *lists)
-    return [Range(*fields[first : first + 4]) for first in range(0, len(fields), 4)]
+class ShapeRule(enum.Enum):
+    """How the result's shape follows from the window."""
+
+    SAME = enum.auto()  # the input's, whatever the lists hold
+    LENGTHS = enum.auto()  # of what the window shows
+    SIZES = enum.auto()  # of the zeros into whose window the input is written
 
 
-def axes_position(op: OpOverload) -> int:
-    """Which of the op's lists names the axes. Every other list has one entry for each of them."""
-    names = [argument.name for argument in op._schema.arguments[1:]]
-    return names.index("dims" if "dims" in names else "axes")
+@dataclass(frozen=True)
+class Op:
+    """An op takes a tensor and some lists. One names axes, and the rest have an entry for each.
+
+    Attributes:
+        complete: Takes the arguments that follow the tensor in the op's wrapper, and gives the
+            lists, with the defaults filled in. None for an op without a wrapper.
+    """
+
+    name: str
+    overload: OpOverload
+    window_overload: OpOverload
+    axes_position: int
+    shape_rule: ShapeRule
+    complete: Callable[..., tuple[Any, ...]] | None
+
+    def window(self, sizes: Sequence[Any], *lists: Any) -> list[Range]:
+        """What the op takes from each axis. Raises what the op raises for bad arguments."""
+        fields = self.window_overload(sizes, *lists)
+        return [Range(*fields[first : first + 4]) for first in range(0, len(fields), 4)]
+
+    def touched_axes(self, rank: int, lists: Sequence[Any]) -> list[int]:
+        """The axes that valid arguments name, counted from the front."""
+        return [axis % rank for axis in lists[self.axes_position]] if rank > 0 else []
 
 
-def touched_axes(op: OpOverload, rank: int, lists: Sequence[Any]) -> list[int]:
-    """The axes that valid arguments name, counted from the front."""
-    return [axis % rank for axis in lists[axes_position(op)]] if rank > 0 else []
+def _op(name: str, axes_position: int, shape_rule: ShapeRule, complete: Any) -> Op:
+    overload = getattr(torch.ops.cann, name).default
+    window = getattr(torch.ops.cann_internal, f"{name}_window").default
+    return Op(name, overload, window, axes_position, shape_rule, complete)
+
+
+FLIP = _op("flip", 0, ShapeRule.SAME, _arguments.flip_lists)
+SLICE_V2 = _op("slice_v2", 2, ShapeRule.LENGTHS, _arguments.slice_lists)
+STRIDED_SLICE = _op("strided_slice", 2, ShapeRule.LENGTHS, _arguments.slice_lists)
+SLICE_BACKWARD = _op("slice_backward", 3, ShapeRule.SIZES, None)
+
+OPS = (FLIP, SLICE_V2, STRIDED_SLICE, SLICE_BACKWARD)
+BY_QUALIFIED_NAME = {op.overload.name(): op for op in OPS}

@@ -67,7 +67,7 @@ def _operation(case: _Case) -> Callable[[torch.Tensor], torch.Tensor]:
     starts = [item.start or edge[0] for item, edge in zip(case.index, edges)]
     ends = [item.stop or edge[1] for item, edge in zip(case.index, edges)]
     if case.gradient:
-        return lambda x: SLICE_BACKWARD(x, case.shape, starts, ends, axes, steps)
+        return lambda x: SLICE_BACKWARD.overload(x, case.shape, starts, ends, axes, steps)
     if case.name.startswith("flip"):
         return lambda x: _ops.flip(x, [axis for axis in axes if steps[axis] < 0])
     function = _ops.slice_v2 if min(steps) > 0 else _ops.strided_slice
@@ -116,11 +116,11 @@ def run(chosen: list[str]) -> bool:
                 try:
                     if not _matches(case, dtype, device):
                         problems.append(f"{dtype}: wrong result")
+                except NotImplementedError:
+                    print("skipped: this chip has no flip")
+                    refused += len(dtypes)
+                    break
                 except RuntimeError as error:
-                    if "needs aclnnFlip" in str(error):
-                        print("skipped: this chip has no flip")
-                        refused += len(dtypes)
-                        break
                     problems.append(f"{dtype}: {error}")
             else:
                 print("\n    ".join(["FAILED", *problems]) if problems else "ok")

@@ -27,7 +27,7 @@ _SCRATCH_PREFIX = "building-"
 
 def object_path(library: Library, unit: Unit, compiler: Compiler, folder: Path) -> Path:
     """Where the object of `unit` is kept, once it is compiled."""
-    digest = libraries.short_hash(library.setting, unit, compiler)
+    digest = libraries.short_hash(library.setting, unit, compiler.command[1:], compiler.macros)
     return folder / "objects" / f"{Path(unit.source).stem}-{digest}.o"
 
 

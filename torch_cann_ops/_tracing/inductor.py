@@ -14,12 +14,11 @@ import torch
 from torch._inductor import ir, lowering
 from torch._inductor.utils import convert_shape_to_inductor
 from torch._inductor.virtualized import V, ops
-from torch._ops import OpOverload
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.utils._sympy.functions import FloorDiv, ModularIndexing
 
-from torch_cann_ops._table import OPS, SLICE_BACKWARD, Range, window
+from torch_cann_ops._table import OPS, Op, Range, ShapeRule
 
 _FUSIBLE_DTYPES = {
     *(torch.float16, torch.bfloat16, torch.float32, torch.float64),
@@ -73,16 +72,16 @@ def _write(load: Load, ranges: list[Range], signs: list[int], index: Sequence[An
     return ops.masked(functools.reduce(ops.and_, inside), lambda: load(source), 0.0)
 
 
-def _lower(op: OpOverload, x: ir.TensorBox, *lists: Any) -> Any:
+def _lower(op: Op, x: ir.TensorBox, *lists: Any) -> Any:
     node = V.graph.current_node
     examples: Any = torch.fx.map_arg(node.args, lambda argument: argument.meta["val"])
     example, *example_lists = examples
-    traced = window(op, example.shape, *example_lists)
+    traced = op.window(example.shape, *example_lists)
     if not _should_fuse(node, x, example, [field for axis in traced for field in axis]):
-        return lowering.fallback_handler(op, add_to_fallback_set=False)(x, *lists)
+        return lowering.fallback_handler(op.overload, add_to_fallback_set=False)(x, *lists)
 
     ranges = [Range(*convert_shape_to_inductor(axis)) for axis in traced]
-    if op is SLICE_BACKWARD:
+    if op.shape_rule is ShapeRule.SIZES:
         signs = [1 if axis.step > 0 else -1 for axis in traced]
         element = functools.partial(_write, x.make_loader(), ranges, signs)
         shape = [axis.size for axis in ranges]
@@ -94,5 +93,7 @@ def _lower(op: OpOverload, x: ir.TensorBox, *lists: Any) -> Any:
     )
 
 
-for _op in OPS.values():
-    lowering.register_lowering(_op, type_promotion_kind=None)(functools.partial(_lower, _op))
+for _op in OPS:
+    lowering.register_lowering(_op.overload, type_promotion_kind=None)(
+        functools.partial(_lower, _op)
+    )

@@ -7,24 +7,23 @@ import math
 from typing import Any
 
 import torch
-from torch._ops import OpOverload
 
-from torch_cann_ops._table import MAX_RANK, OPS, axes_position, touched_axes, window
+from torch_cann_ops._table import MAX_RANK, OPS, Op
 
 
-def _on_axes(op: OpOverload, x: torch.Tensor, lists: Any, axes: list[int]) -> torch.Tensor:
+def _on_axes(op: Op, x: torch.Tensor, lists: Any, axes: list[int]) -> torch.Tensor:
     arguments = list(lists)
-    arguments[axes_position(op)] = axes
-    result: torch.Tensor = op(x, *arguments)
+    arguments[op.axes_position] = axes
+    result: torch.Tensor = op.overload(x, *arguments)
     return result
 
 
 def _batched(
-    op: OpOverload, _info: Any, in_dims: Any, x: torch.Tensor, *lists: Any
+    op: Op, _info: Any, in_dims: Any, x: torch.Tensor, *lists: Any
 ) -> tuple[torch.Tensor, int]:
     x = x.movedim(in_dims[0], 0)
-    window(op, x.shape[1:], *lists)  # bad arguments are reported in terms of one sample
-    axes = [axis + 1 for axis in touched_axes(op, x.dim() - 1, lists)]
+    op.window(x.shape[1:], *lists)  # bad arguments are reported in terms of one sample
+    axes = [axis + 1 for axis in op.touched_axes(x.dim() - 1, lists)]
     if x.dim() <= MAX_RANK:
         return _on_axes(op, x, lists, axes), 0
     if not axes:
@@ -40,5 +39,5 @@ def _batched(
 
 def register() -> None:
     """Gives every op its rule under torch.vmap."""
-    for op in OPS.values():
-        torch.library.register_vmap(op, functools.partial(_batched, op))
+    for op in OPS:
+        torch.library.register_vmap(op.overload, functools.partial(_batched, op))

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from torch_cann_ops._explain import route
-from torch_cann_ops._table import OPS
+from torch_cann_ops._table import BY_QUALIFIED_NAME, ShapeRule
 from torch_cann_ops.infershape import _rules
 from torch_cann_ops.infershape._context import NodeContext
 from torch_cann_ops.infershape._shapes import (
@@ -42,7 +43,9 @@ def _apply(context: NodeContext, rule: Callable[..., Shape], *arguments: Any) ->
 
 
 def _our_rule(context: NodeContext) -> Shape:
-    rule = getattr(_rules, context.type.removeprefix("cann::"))
+    op = BY_QUALIFIED_NAME[context.type]
+    keeps_shape = op.shape_rule is ShapeRule.SAME
+    rule: Any = _rules.flip if keeps_shape else functools.partial(_rules.sliced_shape, op)
     return _apply(context, rule, context.required_input(0).shape, *_lists(context))
 
 
@@ -65,7 +68,7 @@ def find_rule(node_type: str, pointwise: bool) -> Rule | None:
     """The rule for an op, if it has one."""
     namespace, _, name = node_type.partition("::")
     if namespace == "cann":
-        return _our_rule if hasattr(_rules, name) else None
+        return None if BY_QUALIFIED_NAME[node_type].shape_rule is ShapeRule.SIZES else _our_rule
     if namespace == "aten" and name in ("cat", "concat", "concatenate"):
         return _cat
     if namespace == "aten" and name in _SAME_SHAPE:
@@ -76,7 +79,11 @@ def find_rule(node_type: str, pointwise: bool) -> Rule | None:
 def _example_lists(context: NodeContext) -> list[Any] | None:
     """A slice's or flip's lists. Bounds that are not constant become ones that cut both ends."""
     lists = _lists(context)
-    if len(lists) == 4 and lists[2] is not None and lists[3] is not None:
+    if (
+        BY_QUALIFIED_NAME[context.type].shape_rule is ShapeRule.LENGTHS
+        and lists[2] is not None
+        and lists[3] is not None
+    ):
         starts, ends, axes, steps = lists
         if starts is None or ends is None:
             starts = [1 if step > 0 else -2 for step in steps]
@@ -97,7 +104,7 @@ def with_kernel(context: NodeContext, soc: str) -> NodeContext:
     sizes = [_ODD_SIZE if size == UNKNOWN else size for size in x.shape]
     example = torch.empty(sizes, dtype=x.dtype, device="meta")
     try:
-        calls = route(OPS[context.type.removeprefix("cann::")], example, lists, soc)
+        calls = route(BY_QUALIFIED_NAME[context.type], example, lists, soc)
     except NotImplementedError:
         return dataclasses.replace(context, note=f"{soc} has no flip")
     if not calls:

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from torch._ops import OpOverload
-
-from torch_cann_ops._ops import Ints, as_list
-from torch_cann_ops._table import MAX_RANK, OPS, Range, touched_axes, window
+from torch_cann_ops._arguments import as_list
+from torch_cann_ops._ops import Ints
+from torch_cann_ops._table import FLIP, MAX_RANK, SLICE_V2, STRIDED_SLICE, Op, Range
 from torch_cann_ops.infershape._shapes import (
     UNKNOWN,
     Shape,
@@ -21,7 +20,7 @@ from torch_cann_ops.infershape._shapes import (
 )
 
 
-def _checked_window(op: OpOverload, shape: Shape, *lists: Any) -> list[Range]:
+def _checked_window(op: Op, shape: Shape, *lists: Any) -> list[Range]:
     """Applies the op's own checks. With an unknown rank they must pass at some rank."""
     if is_unknown_rank(shape):
         candidates = [(1,) * rank for rank in range(1, MAX_RANK + 1)]
@@ -29,14 +28,14 @@ def _checked_window(op: OpOverload, shape: Shape, *lists: Any) -> list[Range]:
         candidates = [tuple(max(size, 0) for size in shape)]
     for sizes in candidates:
         try:
-            return window(op, sizes, *lists)
+            return op.window(sizes, *lists)
         except RuntimeError as error:
             refusal = str(error)
     raise ShapeError(refusal)
 
 
-def _slice(op: OpOverload, shape: ShapeLike, *given: Ints | None) -> Shape:
-    sizes = checked(op.name(), shape)
+def sliced_shape(op: Op, shape: ShapeLike, *given: Ints | None) -> Shape:
+    sizes = checked(op.overload.name(), shape)
     lists = [None if values is None else as_list(values) for values in given]
     count = next((len(values) for values in lists if values is not None), 0)
     harmless = [[0] * count, [0] * count, list(range(count)), [1] * count]
@@ -48,7 +47,7 @@ def _slice(op: OpOverload, shape: ShapeLike, *given: Ints | None) -> Shape:
         return unknown_shape(len(sizes))
     constant = all(values is not None for values in lists)
     result = list(sizes)
-    for axis in touched_axes(op, len(sizes), filled):
+    for axis in op.touched_axes(len(sizes), filled):
         result[axis] = ranges[axis].length if constant and sizes[axis] != UNKNOWN else UNKNOWN
     return tuple(result)
 
@@ -61,20 +60,20 @@ def slice_v2(
     A named axis is unknown if its size, or any of its bounds, is. Unknown `axes` make every
     dimension unknown.
     """
-    return _slice(OPS["slice_v2"], shape, starts, ends, axes, steps)
+    return sliced_shape(SLICE_V2, shape, starts, ends, axes, steps)
 
 
 def strided_slice(
     shape: ShapeLike, starts: Ints | None, ends: Ints | None, axes: Ints | None, steps: Ints | None
 ) -> Shape:
     """As `slice_v2`, with any non-zero steps."""
-    return _slice(OPS["strided_slice"], shape, starts, ends, axes, steps)
+    return sliced_shape(STRIDED_SLICE, shape, starts, ends, axes, steps)
 
 
 def flip(shape: ShapeLike, dims: Ints | int | None) -> Shape:
     """ReverseV2's rule, with aclnnFlip's checks: the input's shape."""
     sizes = checked("cann::flip", shape)
-    _checked_window(OPS["flip"], sizes, [] if dims is None else as_list(dims))
+    _checked_window(FLIP, sizes, [] if dims is None else as_list(dims))
     return sizes
 
 

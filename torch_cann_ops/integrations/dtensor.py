@@ -5,20 +5,19 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from torch._ops import OpOverload
 from torch.distributed.tensor import DTensor, Replicate, _op_schema
 from torch.distributed.tensor._dtensor_spec import DTensorSpec
 from torch.distributed.tensor._ops.utils import generate_redistribute_costs
 
-from torch_cann_ops._table import OPS, touched_axes
+from torch_cann_ops._table import OPS, Op
 
 # The class was renamed in torch 2.8.
 _OpSpec = getattr(_op_schema, "OpSpec", None) or vars(_op_schema)["PlacementStrategy"]
 
 
-def _strategy(op: OpOverload, schema: _op_schema.OpSchema) -> _op_schema.OpStrategy:
+def _strategy(op: Op, schema: _op_schema.OpSchema) -> _op_schema.OpStrategy:
     source: Any = schema.args_schema[0]
-    touched = touched_axes(op, source.ndim, schema.args_schema[1:])
+    touched = op.touched_axes(source.ndim, schema.args_schema[1:])
 
     def stays(placement: Any) -> bool:
         if placement.is_partial():
@@ -44,7 +43,7 @@ def register() -> None:
     """Lets the ops take DTensors. Shards stay in place unless their axis is sliced or flipped."""
     # Without this, DTensor's cache ignores the lists and answers a call with an earlier one's plan.
     lists_matter = _op_schema.RuntimeSchemaInfo(static_argnum=1)
-    for op in OPS.values():
+    for op in OPS:
         DTensor._op_dispatcher.sharding_propagator.register_op_strategy(
-            op, functools.partial(_strategy, op), lists_matter
+            op.overload, functools.partial(_strategy, op), lists_matter
         )

@@ -7,7 +7,7 @@ from typing import Any
 
 from onnxscript import opset18 as op
 
-from torch_cann_ops._table import INT64_MAX, INT64_MIN, LONGEST_STEP, OPS
+from torch_cann_ops._table import FLIP, INT64_MAX, INT64_MIN, LONGEST_STEP, SLICE_V2, STRIDED_SLICE
 
 
 def _vector(values: Sequence[Any]) -> Any:
@@ -48,4 +48,8 @@ def _flip(x: Any, dims: Any) -> Any:
 
 def translation_table() -> dict[Callable[..., Any], Callable[..., Any]]:
     """The translations of `flip`, `slice_v2` and `strided_slice`, each to one ONNX Slice."""
-    return {OPS["flip"]: _flip, OPS["slice_v2"]: _slice_v2, OPS["strided_slice"]: _strided_slice}
+    return {
+        FLIP.overload: _flip,
+        SLICE_V2.overload: _slice_v2,
+        STRIDED_SLICE.overload: _strided_slice,
+    }

@@ -9,12 +9,13 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+import torch
 import torch_npu  # noqa: F401  (it provides torchair)
 from torchair import register_fx_node_ge_converter
 from torchair._ge_concrete_graph import ge_apis as ge
 from torchair.ge import Const, DataType
 
-from torch_cann_ops._table import LONGEST_STEP, OPS, window
+from torch_cann_ops._table import FLIP, LONGEST_STEP, SLICE_BACKWARD, SLICE_V2, STRIDED_SLICE
 
 
 def _tensor(values: Any) -> Any:
@@ -57,14 +58,8 @@ def _slice(x: Any, starts: Any, ends: Any, axes: list[int], steps: Any) -> Any:
         starts, ends, steps, backward = _mirrored(starts, ends, axes, steps)
         return ge.StridedSliceV3(_reverse(x, backward), *map(_tensor, (starts, ends, axes, steps)))
     # With everything known, slice first, so that less is reversed.
-    ranges = window(OPS["strided_slice"], sizes, starts, ends, list(range(len(axes))), steps)
-    picks = [
-        range(r.start, r.start + r.length * r.step, r.step)[:: 1 if r.step > 0 else -1]
-        for r in ranges
-    ]
-    starts = [pick[0] if pick else 0 for pick in picks]
-    ends = [pick[-1] + 1 if pick else 0 for pick in picks]
-    strides = [pick.step if len(pick) > 1 else 1 for pick in picks]
+    ranges = STRIDED_SLICE.window(sizes, starts, ends, list(range(len(axes))), steps)
+    starts, ends, strides = map(list, zip(*(torch.ops.cann_internal.ascending(*r) for r in ranges)))
     picked = ge.StridedSliceV3(x, *map(_tensor, (starts, ends, axes, strides)))
     return _reverse(picked, [axis for axis, step in zip(axes, steps) if step < 0])
 
@@ -102,10 +97,10 @@ def _slice_backward(
 def register() -> None:
     """Registers converters for the three ops and for the gradient of a slice."""
     converters = {
-        "flip": _flip,
-        "slice_v2": _slice,
-        "strided_slice": _slice,
-        "slice_backward": _slice_backward,
+        FLIP: _flip,
+        SLICE_V2: _slice,
+        STRIDED_SLICE: _slice,
+        SLICE_BACKWARD: _slice_backward,
     }
-    for name, converter in converters.items():
-        register_fx_node_ge_converter(OPS[name])(converter)
+    for op, converter in converters.items():
+        register_fx_node_ge_converter(op.overload)(converter)
