@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 
-from pytest import ExitCode
+import pytest
 
 
 def main(arguments: list[str]) -> int:
@@ -18,13 +18,13 @@ def main(arguments: list[str]) -> int:
     # Starting workers takes longer than a few tests do.
     if set(arguments) <= {"--quick", "-q", "-v", "-x"}:
         arguments = [*arguments, "--numprocesses=logical", "--maxprocesses=4", "--dist=worksteal"]
-    pytest = [sys.executable, "-m", "pytest", *arguments]
+    run = [sys.executable, "-m", "pytest", *arguments]
     statuses = [
         subprocess.call(command, env=environment)
-        for command in (pytest, [sys.executable, "-m", "tests.fake_cann", *pytest])
+        for command in (run, [sys.executable, "-m", "tests.fake_cann", *run])
     ]
-    ran = [status for status in statuses if status != ExitCode.NO_TESTS_COLLECTED]
-    return max(map(abs, ran), default=ExitCode.NO_TESTS_COLLECTED)
+    ran = [status for status in statuses if status != pytest.ExitCode.NO_TESTS_COLLECTED]
+    return max(map(abs, ran), default=pytest.ExitCode.NO_TESTS_COLLECTED)
 
 
 if __name__ == "__main__":

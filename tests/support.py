@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -14,6 +15,7 @@ import torch
 
 import torch_cann_ops  # noqa: F401
 from tests import fake_cann
+from torch_cann_ops._native import build, compiler, store
 
 ROOT = Path(__file__).parents[1]
 MAX, MIN = 2**63 - 1, -(2**63)
@@ -96,6 +98,15 @@ def reaching_aclnn(device, expected=True):
         yield
         assert (fake_cann.counter("host_copies"), fake_cann.counter("syncs")) == before
     assert bool(seen) == expected
+
+
+def object_of(library, unit):
+    return build.object_path(library, unit, compiler.find(library), store.cache_folder())
+
+
+def share_objects(cache):
+    """Starts a cache with the objects that are compiled already, so that a build only links."""
+    shutil.copytree(store.cache_folder() / "objects", cache / "objects", copy_function=os.symlink)
 
 
 def run_python(code, *arguments, env=None, python=sys.executable, cwd=ROOT, check=True):

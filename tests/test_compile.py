@@ -251,6 +251,7 @@ def test_shapes_match_native_slices_in_export():
     torch.testing.assert_close(program.module()(x), Difference()(x))
 
 
+@pytest.mark.slow
 def test_aot_inductor(tmp_path):
     package = torch._inductor.aoti_compile_and_package(
         exported(), package_path=str(tmp_path / "model.pt2")

@@ -41,6 +41,7 @@ def test_links(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
+@pytest.mark.slow
 def test_the_example():
     env = {**os.environ, "PYTHONPATH": str(ROOT)}
     output = run_python(None, "examples/train_tiny_net.py", env=env).stdout

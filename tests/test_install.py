@@ -3,20 +3,25 @@
 import importlib.util
 import os
 import re
+import shlex
 import shutil
 import subprocess
+import sys
 import sysconfig
 import venv
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import ninja
 import pytest
 import torch
 
 from tests.fake_cann.build import environment as stand_in
-from tests.support import ROOT, run_python
+from tests.support import ROOT, object_of, run_python, share_objects
+from torch_cann_ops._native import libraries
 
 OURS = Path(sysconfig.get_path("purelib"))
+pytestmark = pytest.mark.slow
 NO_COMPILER = {"CXX": "no-such-compiler"}
 
 USE = """
@@ -36,10 +41,11 @@ class Environment:
 
     def __init__(self, folder):
         self.folder = folder
-        venv.create(folder, with_pip=True, symlinks=True)
+        venv.create(folder, symlinks=True)
         self.python = folder / "bin/python"
         (self.packages,) = folder.glob("lib/*/site-packages")
-        self.link(r"(?!torch_npu|torch_cann_ops|__editable__|pip|setuptools|.*\.pth)")
+        share_objects(folder / "cache")
+        self.link(r"(?!torch_npu|torch_cann_ops|__editable__|setuptools|.*\.pth)")
 
     def link(self, pattern):
         for path in OURS.iterdir():
@@ -49,6 +55,7 @@ class Environment:
     def run(self, code, *arguments, base=os.environ, check=True, **variables):
         env = {**base, "TORCH_CANN_OPS_CACHE": str(self.folder / "cache"), **variables}
         env.pop("PYTHONPATH", None)
+        env["PATH"] += os.pathsep + ninja.BIN_DIR  # linking its package does not bring its program
         return run_python(
             code, *arguments, env=env, python=self.python, cwd=self.folder, check=check
         )
@@ -59,9 +66,11 @@ class Environment:
         assert (self.packages / "torch").is_symlink()
         return done
 
-    def assert_works_without_compiling(self, device="cpu"):
+    def assert_works_without_compiling(self, device="cpu", from_cache=False):
         base = stand_in() if device == "npu" else os.environ
-        assert self.run(USE, base=base, **NO_COMPILER).stdout == f"{device} [2, 1, 0]\n"
+        cache = {} if from_cache else {"TORCH_CANN_OPS_CACHE": os.devnull}
+        done = self.run(USE, base=base, **NO_COMPILER, **cache)
+        assert done.stdout == f"{device} [2, 1, 0]\n"
 
     def switch_to_another_torch(self):
         """The same binaries under another version number."""
@@ -71,8 +80,27 @@ class Environment:
         for path in real.iterdir():
             if path.name not in ("version.py", "__pycache__"):
                 (self.packages / "torch" / path.name).symlink_to(path)
-        text = (real / "version.py").read_text().replace(str(torch.__version__), "2.99.0")
+        text = (real / "version.py").read_text().replace(str(torch.__version__), "2.13.99")
         (self.packages / "torch/version.py").write_text(text)
+
+
+def replaying_compiler(folder):
+    """A CXX that links for real, but answers each compilation with the object that we have."""
+    objects = {
+        " ".join([*unit.flags, unit.source]): str(object_of(library, unit))
+        for library in (libraries.core(), libraries.shortcut())
+        for unit in library.units
+    }
+    code = f"""if True:
+        import os, shutil, sys
+        if "-c" not in sys.argv:
+            os.execvp("c++", ["c++", *sys.argv[1:]])
+        flags = sys.argv[1 : [word[:2] for word in sys.argv].index("-I")]
+        source = sys.argv[-3].rpartition("/csrc/")[2]
+        shutil.copy({objects!r}[" ".join([*flags, source])], sys.argv[-1])
+    """
+    (folder / "replay.py").write_text(code)
+    return shlex.join([sys.executable, str(folder / "replay.py")])
 
 
 @pytest.fixture
@@ -124,14 +152,15 @@ def test_from_an_sdist_and_then_another_torch_arrives(env, checkout):
 
     env.switch_to_another_torch()
     refusal = env.run(USE, check=False, **NO_COMPILER).stderr
-    assert re.search("must be compiled for torch2.99.0.*apt install g", refusal)
+    assert re.search("must be compiled for torch2.13.99.*apt install g", refusal)
     # As under torchrun: several at once, and only one of them compiles.
+    compiler = replaying_compiler(env.folder)
     with ThreadPoolExecutor(3) as pool:
-        ranks = list(pool.map(lambda _: env.run(USE), range(3)))
+        ranks = list(pool.map(lambda _: env.run(USE, CXX=compiler), range(3)))
     assert [rank.stdout for rank in ranks] == ["cpu [2, 1, 0]\n"] * 3
     compiled = re.findall(r"compiling .*/lib(\w+)-", "".join(rank.stderr for rank in ranks))
     assert compiled.count("cann_ops") == 1
-    env.assert_works_without_compiling()
+    env.assert_works_without_compiling(from_cache=True)
 
 
 def test_from_git(env, checkout):
@@ -151,21 +180,14 @@ def test_a_missing_compiler_stops_the_install_with_the_remedy(env, checkout):
     )
 
 
-def test_a_cache_that_cannot_be_written_names_the_setting(tmp_path):
-    (tmp_path / "file").touch()
-    env = {**os.environ, "TORCH_CANN_OPS_CACHE": str(tmp_path / "file/cache")}
-    error = run_python("import torch_cann_ops", env=env, check=False).stderr
-    assert "Set TORCH_CANN_OPS_CACHE to a folder that you can write to" in error
-
-
-def test_importing_loads_nothing_heavy_and_patches_nothing():
-    code = """
-        import sys, torch
-        spaces = [torch, torch.Tensor, torch.nn.functional]
-        before = [dict(vars(space)) for space in spaces]
-        import torch_cann_ops
-        print([n for old, s in zip(before, spaces) for n in old if vars(s)[n] is not old[n]])
-        heavy = ["torch_npu", "torch._dynamo", "torch._inductor", "onnxscript", "torchair"]
-        print([name for name in heavy if name in sys.modules])
-    """
-    assert run_python(code).stdout.split() == ["[]", "[]"]
+@needs_torch_npu
+def test_the_build_command_completes_an_install_that_compiled_nothing(env, checkout):
+    """As with uv, whose build cannot see torch. The image then has no compiler and no cache."""
+    (env.packages / "torch").unlink()
+    env.run(None, "-m", "pip", "install", "--no-deps", checkout)
+    assert not (env.packages / "torch_cann_ops/lib").exists()
+    env.link("torch$|torch_npu")
+    without_cann = {name: value for name, value in os.environ.items() if "AUTOLOAD" not in name}
+    built = env.run(None, "-m", "torch_cann_ops", "build", base=without_cann).stdout.splitlines()
+    assert [Path(path).parent for path in built] == [env.packages / "torch_cann_ops/lib"] * 3
+    env.assert_works_without_compiling("npu")

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import torch
 from hypothesis import given, settings
 
@@ -7,6 +8,7 @@ from tests.cases import valid_cases
 from tests.support import (
     MAX,
     MIN,
+    ROOT,
     SS,
     F,
     S,
@@ -18,6 +20,7 @@ from tests.support import (
     reaching_aclnn,
     to_device,
 )
+from torch_cann_ops._table import BY_QUALIFIED_NAME
 
 BACKWARD = torch.ops.cann.slice_backward.default
 
@@ -99,6 +102,25 @@ def test_a_negated_gradient_leaves_positive_zeros(device):
     result = BACKWARD(grad, [2], [1], [2], [0], [1]).cpu()
     assert result.tolist() == [0, -1]
     assert result.signbit().tolist() == [False, True]
+
+
+def test_a_program_exported_in_format_1_loads_and_runs():
+    """It was saved at commit c1c7513, with torch 2.13, and must never be saved again."""
+    if torch.__version__ < "2.13":
+        pytest.skip("torch reads no archive from a later torch")
+    x = torch.arange(18.0).view(3, 6)
+    flipped, odd, backwards, written = torch.export.load(ROOT / "tests/data/format_1.pt2").module()(
+        x
+    )
+    assert torch.equal(flipped, x.flip(0))
+    assert torch.equal(odd, x[:, 1::2])
+    assert torch.equal(backwards, x[[2, 0]])
+    assert torch.equal(written, x * (torch.arange(6) % 2))
+
+
+def test_the_table_holds_every_op():
+    defined = {name for name in torch._C._dispatch_get_all_op_names() if name.startswith("cann::")}
+    assert defined == set(BY_QUALIFIED_NAME)
 
 
 def test_the_schemas_are_as_released():

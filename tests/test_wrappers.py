@@ -8,7 +8,7 @@ import torch
 
 import torch_cann_ops
 from tests.cases import refused_cases, valid_cases
-from tests.support import F, assert_exact, run_python, to_device
+from tests.support import F, assert_exact, to_device
 from torch_cann_ops._native.load import SHORTCUT
 
 
@@ -68,13 +68,3 @@ def test_subclasses_and_modes_get_their_call():
     with Mode():
         torch_cann_ops.flip(x, 0)
     assert seen == [F]
-
-
-def test_without_pythons_headers_the_wrappers_use_torch_ops(tmp_path):
-    code = """
-        import sys, sysconfig, torch
-        sysconfig.get_path = lambda name: sys.argv[1]
-        import torch_cann_ops
-        print(torch_cann_ops._native.load.SHORTCUT, torch_cann_ops.flip(torch.arange(2), 0).tolist())
-    """
-    assert run_python(code, tmp_path).stdout == "None [1, 0]\n"

@@ -137,9 +137,7 @@ def test_a_library_without_the_symbol():
 def test_without_our_npu_library_a_call_raises_and_the_cpu_works(tmp_path, damaged, reason):
     from torch_cann_ops._native import load
 
-    for built in load.CORE_PATH.parent.glob("*.so"):
-        if "npu" not in built.name:
-            (tmp_path / built.name).symlink_to(built)
+    (tmp_path / load.CORE_PATH.name).symlink_to(load.CORE_PATH)
     if damaged:
         (tmp_path / load.load_npu_library().name).write_text("not a library")
     env = environment(TORCH_CANN_OPS_CACHE=str(tmp_path), CXX="no-such-compiler")

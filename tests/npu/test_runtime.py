@@ -119,6 +119,7 @@ def test_aot_eager():
     assert check_compiled("aot_eager") == {"aclnnFlip", "aclnnSliceV2"}
 
 
+@pytest.mark.slow
 def test_npugraph_ex():
     # In a process of its own: after npugraph_ex, torchair no longer imports.
     code = """
@@ -134,6 +135,7 @@ def resident_bytes():
         return int(statm.read().split()[1]) * resource.getpagesize()
 
 
+@pytest.mark.slow
 def test_100_000_calls_leave_everything_flat():
     x = torch.rand(4, 12).npu()
     views = [x, x.t(), x.view(torch.uint8), x.view(torch.complex128)]

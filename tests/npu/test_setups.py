@@ -19,6 +19,7 @@ def rerun(*arguments, **settings):
 
 
 @pytest.mark.parametrize("queue", ["0", "2"])
+@pytest.mark.slow
 def test_queue_modes(queue):
     # torch_npu refuses to capture a graph in mode 2.
     chosen = "not graph_capture and not npugraph_ex" if queue == "2" else ""
@@ -26,6 +27,7 @@ def test_queue_modes(queue):
 
 
 @pytest.mark.parametrize("soc", CHIPS)
+@pytest.mark.slow
 def test_explain_and_values_on_each_chip(soc):
     rerun("tests/npu/test_routes.py", "-k", "explain", FAKE_CANN_SOC=soc)
 
@@ -33,6 +35,7 @@ def test_explain_and_values_on_each_chip(soc):
 @pytest.mark.parametrize(
     ("soc", "layout"), [*((soc, "split") for soc in CHIPS), ("Ascend910B1", "single")]
 )
+@pytest.mark.slow
 def test_check_passes(soc, layout):
     env = environment(layout, FAKE_CANN_SOC=soc)
     output = run_python(None, "-m", "torch_cann_ops", "check", env=env).stdout
