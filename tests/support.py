@@ -15,6 +15,7 @@ import torch
 
 import torch_cann_ops  # noqa: F401
 from tests import fake_cann
+from torch_cann_ops import _model
 from torch_cann_ops._native import build, compiler, store
 
 ROOT = Path(__file__).parents[1]
@@ -23,6 +24,7 @@ MAX, MIN = 2**63 - 1, -(2**63)
 CLAMPS_GUARD = torch.__version__ < "2.8"
 beyond_torch_2_7 = pytest.mark.skipif(CLAMPS_GUARD, reason="torch 2.7 cannot trace this")
 S, SS, F = (getattr(torch.ops.cann, name).default for name in ("slice_v2", "strided_slice", "flip"))
+BACKWARD = torch.ops.cann.slice_backward.default
 
 
 def random_bits(shape, dtype):
@@ -98,6 +100,26 @@ def reaching_aclnn(device, expected=True):
         yield
         assert (fake_cann.counter("host_copies"), fake_cann.counter("syncs")) == before
     assert bool(seen) == expected
+
+
+def verdicts(seen):
+    """What the model of CANN says of the launches that the stand-in logged, on the present chip."""
+    soc = torch.npu.get_device_name()
+    apis = [launch["api"].replace("FillTensor", "FillScalar") for launch in seen]
+    return [_model.judge(api, launch["args"], soc) for api, launch in zip(apis, seen)]
+
+
+def engines(seen):
+    return {verdict.engine for verdict in verdicts(seen)}
+
+
+def apis(seen):
+    return [launch["api"].removeprefix("aclnn") for launch in seen]
+
+
+def named(launch):
+    """A launch's arguments, as its source, target, axes and so on."""
+    return dict(zip(_model.ARGUMENTS[launch["api"]], launch["args"]))
 
 
 def object_of(library, unit):

@@ -209,7 +209,14 @@ def test_compiled_autograd():
 
 class Model(torch.nn.Module):
     def forward(self, x):
-        return slice_v2(x, [-6], [MAX]), sliced(x)[::-1, ::2] + 1, flip(x, 1), sliced(x)[:-9:-1]
+        copies = sliced(x)[:, None], flip(x, []), flip(x[0, 0], [])
+        return (
+            slice_v2(x, [-6], [MAX]),
+            sliced(x)[::-1, ::2] + 1,
+            flip(x, 1),
+            sliced(x)[:-9:-1],
+            *copies,
+        )
 
 
 ROW_COUNTS = (9, 20) if CLAMPS_GUARD else (2, 5, 6, 20)

@@ -3,9 +3,8 @@ import re
 import pytest
 import torch
 
-import torch_cann_ops
 from tests.cases import refused_cases
-from tests.support import F, S, on_other_device, reaching_aclnn
+from tests.support import BACKWARD, F, S, on_other_device, reaching_aclnn
 
 
 def refusal(case):
@@ -57,10 +56,27 @@ def test_unusual_tensors(convert, message):
         S(x, [0], [1], [0], [1])
 
 
-@pytest.mark.parametrize("dims", [1.5, [0.5], "0", None])
-def test_a_list_of_the_wrong_type_is_named(dims):
-    with pytest.raises(RuntimeError, match=r"(?s)cann::flip.*argument 'dims'.*Value"):
-        torch_cann_ops.flip(torch.ones(2), dims)
+@pytest.mark.parametrize("kept_bytes", [0, 12])
+def test_a_window_outside_its_storage_is_refused(kept_bytes, device):
+    x = torch.arange(4.0).to(device)
+    x.untyped_storage().resize_(kept_bytes)
+    calls = [(F, [[0]]), (S, [[1], [9], [0], [1]]), (BACKWARD, [[8], [0], [8], [0], [2]])]
+    for op, lists in calls:
+        message = f"{op.name()}: the input must lie in its storage.* needs 16 bytes"
+        with reaching_aclnn(device, expected=False), pytest.raises(RuntimeError, match=message):
+            op(x, *lists)
+        if device == "cpu":
+            with pytest.raises(RuntimeError, match=message):
+                on_other_device(op, x, *lists)
+    assert S(x, [0], [kept_bytes // 4], [0], [1]).cpu().tolist() == [0, 1, 2][:kept_bytes]
+
+
+def test_a_result_whose_size_overflows_is_refused(device):
+    one = torch.ones(1, 1).to(device)
+    with pytest.raises(RuntimeError, match=r"cann::flip: the result must fit.*2147483648"):
+        F(one.expand(2**31, 2**31), [0])
+    with pytest.raises(RuntimeError, match="cann::slice_backward: the result must fit"):
+        BACKWARD(one, [2**62, 4], [0, 0], [1, 1], [0, 1], [1, 1])
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,10 @@ from tests.support import CLAMPS_GUARD
 from torch_cann_ops import sliced
 
 
+class Subclass(torch.Tensor):
+    pass
+
+
 @settings(max_examples=400)
 @given(shape=array_shapes(min_dims=0, max_dims=4, min_side=0), data=st.data())
 def test_any_basic_index_matches_numpy(shape, data, device):
@@ -19,6 +23,8 @@ def test_any_basic_index_matches_numpy(shape, data, device):
     result = sliced(x.to(device))[index]
     assert result.is_contiguous()
     np.testing.assert_array_equal(result.cpu().numpy(), x.numpy()[index], strict=True)
+    # A subclass takes the way through Python.
+    assert torch.equal(sliced(x.as_subclass(Subclass))[index], result.cpu())
 
 
 @pytest.mark.parametrize(
@@ -73,3 +79,69 @@ def test_refusals(index, message):
 def test_a_zero_step_is_refused():
     with pytest.raises(RuntimeError, match="steps must not be zero"):
         sliced(torch.zeros(2))[::0]
+
+
+@settings(max_examples=300)
+@given(shape=array_shapes(min_dims=0, max_dims=4, min_side=0), data=st.data())
+def test_any_assignment_matches_numpy(shape, data, device):
+    index = data.draw(basic_indices(shape, allow_newaxis=True))
+    expected = np.arange(int(np.prod(shape))).reshape(shape)
+    x = torch.tensor(expected).to(device)
+    sizes = [size if data.draw(st.booleans()) else 1 for size in np.shape(expected[index])]
+    sizes = sizes[data.draw(st.integers(0, len(sizes))) :]
+    value = -np.arange(int(np.prod(sizes))).reshape(sizes)
+    expected[index] = value
+    sliced(x)[index] = torch.tensor(value).to(device)
+    np.testing.assert_array_equal(x.cpu().numpy(), expected, strict=True)
+
+
+@pytest.mark.parametrize(
+    "value", [7, 2.5, True, np.float64(3), [1, 2, 3], np.arange(3)[::-1]], ids=repr
+)
+def test_assigning_numbers_and_arrays(value, device):
+    expected = np.zeros((2, 5), np.float32)
+    x = torch.tensor(expected).to(device)
+    expected[:, ::-2] = sliced(x)[:, ::-2] = value
+    assert x.cpu().tolist() == expected.tolist()
+
+
+def shifted(x):
+    sliced(x)[1:] = x[:-1]
+    sliced(x)[:, ::-1] = x
+    sliced(x)[-1, 10**30 :: -2] = x[0, :3]
+    return x * 2
+
+
+@pytest.mark.parametrize("backend", [None, "aot_eager", "inductor"])
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_value_may_overlap_its_target_also_with_autograd_and_compile(backend, dynamic):
+    def by_copies(x):
+        x = torch.cat([x[:1], x[:-1]]).flip(1)
+        return x.index_put((torch.tensor(3), torch.tensor([4, 2, 0])), x[0, :3]) * 2
+
+    function = (
+        shifted
+        if backend is None
+        else torch.compile(shifted, backend=backend, fullgraph=True, dynamic=dynamic)
+    )
+    leaf, grad = torch.rand(4, 5, requires_grad=True), torch.rand(4, 5)
+    x = leaf.clone()
+    result, expected = function(x), by_copies(leaf)
+    torch.testing.assert_close((result, x * 2), (expected, expected))
+    torch.testing.assert_close(*(torch.autograd.grad(y, leaf, grad) for y in (result, expected)))
+
+
+@pytest.mark.parametrize(
+    ("index", "value", "error", "message"),
+    [
+        (np.s_[::-1], torch.ones(2), RuntimeError, r"broadcast to .* \[3\], but got shape \[2\]"),
+        (np.s_[::0], 1, RuntimeError, "steps must not be zero"),
+        (0, "1", TypeError, "the value must be a tensor, an array or a number, but got str"),
+        (3, 1, IndexError, "index 3 is out of range"),
+    ],
+)
+def test_a_refused_assignment_changes_nothing(index, value, error, message):
+    x = torch.zeros(3)
+    with pytest.raises(error, match=f"sliced: .*{message}"):
+        sliced(x)[index] = value
+    assert x.tolist() == [0, 0, 0]

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from tests import strategies
 from tests.cases import valid_cases
 from tests.support import (
+    BACKWARD,
     MAX,
     MIN,
     ROOT,
@@ -18,11 +19,10 @@ from tests.support import (
     on_other_device,
     random_bits,
     reaching_aclnn,
+    run_python,
     to_device,
 )
 from torch_cann_ops._table import BY_QUALIFIED_NAME
-
-BACKWARD = torch.ops.cann.slice_backward.default
 
 
 def check_call(op, x, lists, device):
@@ -36,7 +36,7 @@ def check_call(op, x, lists, device):
     return result
 
 
-def check_write(run, op, x, lists, device):
+def check_write(run, op, x, lists, device, watch=True):
     """slice_backward puts values, here with their axes stored in reverse order, into zeros."""
     if op is F:
         return
@@ -45,7 +45,7 @@ def check_write(run, op, x, lists, device):
     values = random_bits(window.shape[:-1][::-1], x.dtype).permute([*range(x.dim())][::-1])
     window[...] = bytes_of(values)
     moved = to_device(values, device)
-    with reaching_aclnn(device, x.numel() > 0):
+    with reaching_aclnn(device if watch else None, x.numel() > 0):
         result = run(moved, [x.shape[axis] for axis in lists[2]], *lists)
     np.testing.assert_array_equal(bytes_of(result), expected, strict=True)
 
@@ -85,6 +85,21 @@ def test_any_call_matches_numpy_on_other_devices(call):
     op, x, lists = call
     assert_exact(on_other_device(op, x, *lists), op, x, lists)
     check_write(lambda *args: on_other_device(BACKWARD, *args), op, x, lists, "cpu")
+
+
+def test_a_device_without_views():
+    code = """
+        import torch, torch._lazy.ts_backend
+        from torch_cann_ops import flip, sliced
+        torch._lazy.ts_backend.init()
+        x = torch.arange(5.0).to("lazy").requires_grad_()
+        picked = sliced(x)[:0:-2]
+        (grad,) = torch.autograd.grad(picked, x, picked.detach())
+        print([y.detach().cpu().int().tolist() for y in (flip(x, 0), flip(x, []), picked, grad)])
+    """
+    assert (
+        run_python(code).stdout == "[[4, 3, 2, 1, 0], [0, 1, 2, 3, 4], [4, 2], [0, 0, 2, 0, 4]]\n"
+    )
 
 
 def test_offsets_past_32_bits(device):

@@ -8,9 +8,13 @@ __version__ = "0.1.0"
 __all__ = [
     "Explanation",
     "RouteCall",
+    "decompositions",
+    "disable",
+    "enable",
     "explain",
     "flip",
     "infershape",
+    "is_enabled",
     "slice_v2",
     "sliced",
     "strided_slice",
@@ -23,14 +27,20 @@ def _runs_the_build_command() -> bool:
 
 
 if not _runs_the_build_command():
-    from torch_cann_ops._explain import Explanation, RouteCall, explain
+    from torch_cann_ops import _switch
+    from torch_cann_ops._explain import Explanation, explain
     from torch_cann_ops._indexing import sliced
     from torch_cann_ops._ops import flip, slice_v2, strided_slice
-    from torch_cann_ops._tracing import import_hook, vmap
+    from torch_cann_ops._routes import RouteCall
+    from torch_cann_ops._switch import disable, enable, is_enabled
+    from torch_cann_ops._tracing import export_ranges, import_hook, script, vmap
+    from torch_cann_ops._tracing.decompositions import decompositions
 
-    vmap.register()
+    for _tracer in (export_ranges, script, vmap):
+        _tracer.register()
     # Importing inductor takes seconds and patches torch, so the lowerings wait for whoever does.
     import_hook.import_after("torch._inductor.lowering", "torch_cann_ops._tracing.inductor")
+    _switch.follow_the_environment()
 
 
 def __getattr__(name: str) -> ModuleType:

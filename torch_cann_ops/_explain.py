@@ -1,8 +1,7 @@
-"""The NPU route of a call, computed by the kernels' own route code, without an NPU."""
+"""The NPU route of one call, beside native torch's, without an NPU."""
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,111 +9,173 @@ from typing import Any
 import torch
 
 from torch_cann_ops import _ops
-from torch_cann_ops._table import OPS, Op
+from torch_cann_ops._basic_index import read_index
+from torch_cann_ops._chips import family_of, notes_on, resolve_soc
+from torch_cann_ops._indexing import sliced
+from torch_cann_ops._routes import (
+    AI_CORE,
+    REFUSED,
+    UNKNOWN,
+    Route,
+    RouteCall,
+    meta_twin,
+    native_routes,
+    our_route,
+)
+from torch_cann_ops._table import FLIP, OPS, SLICE_BACKWARD, STRIDED_SLICE, Op, ShapeRule
 
-
-@dataclass(frozen=True)
-class RouteCall:
-    """One aclnn call. `dtype`, `shape` and `strides` describe its input as CANN is told it."""
-
-    api: str
-    engine: str
-    dtype: str
-    shape: list[int]
-    strides: list[int]
-    result_shape: list[int]
-    axes: list[int]
-    starts: list[int]
-    ends: list[int]
-    steps: list[int]
-    why: str
-
-    def __str__(self) -> str:
-        lists = {"axes": self.axes, "starts": self.starts, "ends": self.ends, "steps": self.steps}
-        arguments = "".join(f", {name} {values}" for name, values in lists.items() if values)
-        reasons = "".join(f"\n   - {reason}" for reason in self.why.split("; "))
-        return (
-            f"{self.api} on the {self.engine}: {self.dtype} {self.shape} -> {self.result_shape}, "
-            f"strides {self.strides}{arguments}{reasons}"
-        )
+aten = torch.ops.aten
+_NATIVE_FLIP = (
+    "torch.flip",
+    "aten::flip",
+    torch.flip,
+    torch.Tensor.flip,
+    aten.flip,
+    aten.flip.default,
+)
 
 
 @dataclass(frozen=True)
 class Explanation:
-    """The aclnn calls that an op makes on one chip, in order."""
+    """The aclnn calls that an op makes on one chip, in order.
+
+    Attributes:
+        engine: The worst among the calls: "AI Core", "unknown", "AI CPU" or "refused".
+        native_calls: The calls of the same work written with torch's own ops.
+        native_engine: The worst among those.
+    """
 
     op: str
     soc: str
     family: str
     calls: tuple[RouteCall, ...]
     notes: tuple[str, ...]
+    engine: str = AI_CORE
+    native_calls: tuple[RouteCall, ...] = ()
+    native_engine: str = AI_CORE
 
     def __str__(self) -> str:
         calls = [f"{number}. {call}" for number, call in enumerate(self.calls, 1)]
         return "\n".join([f"{self.op} on {self.soc} ({self.family}):", *calls, *self.notes])
 
 
-def resolve_soc(soc: str | None) -> str:
-    """A chip's full name: the one given, else this machine's, else an A2's."""
-    if soc is None:
-        npu = getattr(torch, "npu", None)
-        soc = str(npu.get_device_name()) if npu and npu.is_available() else "A2"
-    if isinstance(soc, str) and soc.startswith("Ascend"):
-        return soc
-    if isinstance(soc, str) and (example := torch.ops.cann_internal.example_soc(soc)):
-        return str(example)
-    raise ValueError(
-        f"soc must be a chip's name, such as 'Ascend910B2', or one of "
-        f"{torch.ops.cann_internal.family_names()}, but got {soc!r}"
-    )
+def _summary(route: Route) -> str:
+    apis = " + ".join(call.api for call in route.calls) or "no call"
+    where = "is refused" if route.engine == REFUSED else f"on the {route.engine}"
+    return f"{apis} {where}" + (f" ({route.reason})" if route.reason else "")
 
 
-def route(op: Op, x: torch.Tensor, lists: Sequence[Any], soc: str) -> tuple[RouteCall, ...]:
-    """The calls for a tensor with the dtype, sizes, strides and offset of `x`."""
-    fields = [field for axis in op.window(x.shape, *lists) for field in axis]
-    calls = torch.ops.cann_internal.read_route(
-        op.overload.name(), fields, x.dtype, x.storage_offset(), x.stride(), soc
-    )
-    return tuple(RouteCall(**json.loads(call)) for call in calls)
+def native_route(op: Op, x: torch.Tensor, lists: Sequence[Any], soc: str) -> Route:
+    """The same work as people write it: ``x[...]``, then flip or contiguous, or their gradients."""
+
+    def judged(native_op: Any, *arguments: Any) -> Route:
+        return native_routes(native_op.default, arguments, soc)[0] or Route(UNKNOWN)
+
+    ranges = op.window(x.shape, *lists)
+    backwards = [axis for axis, found in enumerate(ranges) if found.step < 0]
+    rising = {
+        axis: torch.ops.cann_internal.ascending(*found)
+        for axis, found in enumerate(ranges)
+        if found.length != found.size
+    }
+    if op.shape_rule is not ShapeRule.SIZES:
+        for axis, bounds in rising.items():
+            x = aten.slice(x, axis, *bounds)
+        return (
+            judged(aten.flip, x, backwards)
+            if backwards
+            else judged(aten.copy_, x.new_empty(x.shape), x, False)
+        )
+    route = Route()
+    if backwards:
+        route, x = judged(aten.flip, x, backwards), x.new_empty(x.shape)
+    for axis, bounds in reversed(rising.items()):
+        sizes = [*x.shape[:axis], ranges[axis].size, *x.shape[axis + 1 :]]
+        route, x = route + judged(aten.slice_backward, x, sizes, axis, *bounds), x.new_empty(sizes)
+    return route
 
 
-def _resolve_op(given: Any) -> Op:
-    public = [op for op in OPS if op.complete]
-    for op in public:
-        forms = op.overload.name(), getattr(_ops, op.name), op.overload, op.overload.overloadpacket
-        if given in (op.name, *forms):
-            return op
-    names = ", ".join(op.name for op in public)
-    raise ValueError(f"explain: op must be one of {names}, but got {given!r}")
+def _resolve(given: Any, x: torch.Tensor, args: Any, kwargs: Any) -> tuple[Op, Any]:
+    if given in _NATIVE_FLIP:
+        return FLIP, FLIP.complete(*([args] if len(args) > 1 else args), **kwargs)
+    if given in ("sliced", sliced):
+        return STRIDED_SLICE, read_index(x, *args, **kwargs)[0]
+    for op in OPS:
+        forms = op.name, op.overload.name(), op.overload, op.overload.overloadpacket
+        if given in (*forms, vars(_ops).get(op.name, op)):
+            return op, op.complete(*args, **kwargs)
+    names = ", ".join(op.name for op in OPS)
+    raise ValueError(f"explain: op must be one of {names}, sliced or torch.flip, but got {given!r}")
+
+
+def _gradient_call(op: Op, x: torch.Tensor, lists: Any) -> tuple[Op, torch.Tensor, Any]:
+    """What autograd calls, for a contiguous gradient of the result."""
+    grad = op.overload(x, *lists)
+    if op.shape_rule is ShapeRule.LENGTHS:
+        return SLICE_BACKWARD, grad, ([x.shape[axis] for axis in lists[op.axes_position]], *lists)
+    return (FLIP, grad, lists) if op is FLIP else (STRIDED_SLICE, grad, lists[1:])
 
 
 def explain(
-    op: Any, x: torch.Tensor, *args: Any, soc: str | None = None, quiet: bool = False, **kwargs: Any
+    op: Any,
+    x: torch.Tensor,
+    *args: Any,
+    soc: str | None = None,
+    quiet: bool = False,
+    backward: bool = False,
+    **kwargs: Any,
 ) -> Explanation:
     """Prints and returns the aclnn calls that ``op(x, *args)`` makes on an NPU, and why.
 
     Args:
-        op: `flip`, `slice_v2` or `strided_slice`: the function, its name or its torch.ops entry.
+        op: `flip`, `slice_v2`, `strided_slice` or ``slice_backward``, as a function, a name or a
+            torch.ops entry; `sliced`, with an index; or `torch.flip`.
         x: A tensor on any device, ``"meta"`` included. Its data is not read.
         *args: The op's other arguments, which may also be given by name.
         soc: A chip's name, such as ``"Ascend910B2"``, or a family: ``"910"``, ``"A2"``, ``"A3"``,
             ``"950"``, ``"310P"`` or ``"310B"``. By default this machine's chip, or else an A2.
         quiet: Only return the explanation.
+        backward: Explain the call's gradient instead.
     """
-    entry = _resolve_op(op)
     if not isinstance(x, torch.Tensor) or x.layout != torch.strided or x.is_quantized:
         got = x.type() if isinstance(x, torch.Tensor) else type(x).__name__
         raise TypeError(f"explain: x must be a dense tensor that is not quantized, but got {got}")
     soc = resolve_soc(soc)
-    complete: Any = entry.complete
-    calls = route(entry, x, complete(*args, **kwargs), soc)
-    notes = []
-    if not calls:
-        notes.append("The result is empty, so nothing is launched.")
+    twin = meta_twin(x)
+    try:
+        entry, lists = _resolve(op, twin, args, kwargs)
+    except TypeError as error:
+        # Python's own message for a missing argument names the function that makes the lists.
+        raise TypeError(f"explain: {str(error).rpartition('() ')[2]}") from None
+    if backward:
+        entry, twin, lists = _gradient_call(entry, twin, lists)
+
+    if op in _NATIVE_FLIP:
+        entry.window(twin.shape, *lists)
+        judged, cure = native_routes(aten.flip.default, (twin, *lists), soc)
+        name = "aten::flip"
+        route = native = judged or Route(UNKNOWN)
+        notes = [f"With enable(): {_summary(cure) if cure else 'the same'}."]
+    else:
+        name, route = entry.overload.name(), our_route(entry, twin, lists, soc)
+        native = native_route(entry, twin, lists, soc)
+        notes = [f"Native torch: {_summary(native)}."]
+    if not route.calls:
+        notes.insert(0, "The result is empty, so nothing is launched.")
     elif x.is_conj() or x.is_neg():
-        notes.append("torch_npu then applies the input's lazy conjugation or negation (aclnnNeg).")
-    family = torch.ops.cann_internal.chip_family(soc)
-    explanation = Explanation(entry.overload.name(), soc, family, calls, tuple(notes))
+        notes.insert(
+            0, "torch_npu then applies the input's lazy conjugation or negation (aclnnNeg)."
+        )
+    explanation = Explanation(
+        name,
+        soc,
+        family_of(soc),
+        route.calls,
+        (*notes, *notes_on(soc)),
+        route.engine,
+        native.calls,
+        native.engine,
+    )
     if not quiet:
         print(explanation)
     return explanation

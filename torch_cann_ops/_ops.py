@@ -2,67 +2,121 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, SupportsIndex
 
 import torch
 from torch.compiler import is_dynamo_compiling
+from torch.fx import Proxy
 
-from torch_cann_ops._arguments import as_list, slice_lists
-from torch_cann_ops._native import load
+from torch_cann_ops._arguments import check_tensor, flip_lists, slice_lists
+from torch_cann_ops._layouts import axes_in_memory
+from torch_cann_ops._native.load import shortcut_to
+from torch_cann_ops._table import FLIP, SLICE_V2, STRIDED_SLICE, Op
 
-Ints = Iterable[SupportsIndex | torch.SymInt]
+Int = SupportsIndex | torch.SymInt
+Ints = Iterable[Int] | Int
+Bounds = Iterable[Int | None] | Int | None
 
-
-def _plain(value: Any) -> Any:
-    # Dynamo takes a NumPy integer for a tensor, which the dispatcher would refuse.
-    is_array = not isinstance(value, (int, torch.SymInt)) and hasattr(value, "ndim")
-    return value.item() if is_array else value
-
-
-def _entry(name: str) -> Callable[..., torch.Tensor]:
-    """Calls an op on a tensor and its lists, by the C++ shortcut where that applies."""
-    op = getattr(torch.ops.cann, name).default
-    shortcut = getattr(load.SHORTCUT, name, op)
-
-    def call(x: torch.Tensor, *lists: Any) -> Any:
-        if is_dynamo_compiling():
-            return op(x, *[[_plain(value) for value in values] for values in lists])
-        result = shortcut(x, *lists)
-        return op(x, *lists) if result is None else result
-
-    return call
+_CONTIGUOUS = torch.contiguous_format
+_flip, _slice_v2, _strided_slice = map(shortcut_to, ("flip", "slice_v2", "strided_slice"))
 
 
-_flip, _slice_v2, _strided_slice = map(_entry, ("flip", "slice_v2", "strided_slice"))
+def _with_traced_entries(op: Op, lists: Any) -> list[list[Any]]:
+    """Under torch.jit.trace a size is a tensor, and the trace must keep the link to it."""
+    note = torch.ops.cann_internal.trace_entry
+    return [
+        [
+            note(argument.name, len(values), position, value) if torch.is_tensor(value) else value
+            for position, value in enumerate(values)
+        ]
+        for argument, values in zip(op.overload._schema.arguments[1:], lists)
+    ]
+
+
+def _call(op: Op, x: torch.Tensor, lists: Any) -> torch.Tensor:
+    result: torch.Tensor = op.overload(
+        x, *(_with_traced_entries(op, lists) if torch.jit.is_tracing() else lists)
+    )
+    return result
+
+
+def run(op: Op, x: torch.Tensor, lists: Any, memory_format: Any = _CONTIGUOUS) -> torch.Tensor:
+    """The way for every call that the shortcut leaves."""
+    check_tensor(op.name, x)
+    if memory_format is None or memory_format == _CONTIGUOUS:
+        return _call(op, x, lists)
+    if isinstance(x, Proxy):  # which has no rank or strides yet
+        return x.tracer.create_proxy(
+            "call_function", globals()[op.name], (x, *lists), {"memory_format": memory_format}
+        )
+    order = axes_in_memory(op.name, x, memory_format)
+    rank, axes = len(order), lists[op.axes_position]
+    named = [dim for axis in axes for dim in range(rank) if axis in (dim, dim - rank)]
+    if len(set(named)) != len(axes) or order == list(range(rank)):
+        return _call(op, x, lists)  # which reports bad axes as they were given
+    permuted = op.with_axes(lists, [order.index(dim) for dim in named])
+    return _call(op, x.permute(order), permuted).permute([order.index(dim) for dim in range(rank)])
 
 
 def slice_v2(
-    x: torch.Tensor, starts: Ints, ends: Ints, axes: Ints | None = None, steps: Ints | None = None
+    x: torch.Tensor,
+    starts: Bounds,
+    ends: Bounds,
+    axes: Ints | None = None,
+    steps: Bounds = None,
+    *,
+    memory_format: torch.memory_format = _CONTIGUOUS,
 ) -> torch.Tensor:
-    """Takes ``starts[i]:ends[i]:steps[i]`` on each ``axes[i]``, as a new contiguous tensor.
+    """Takes ``starts[i]:ends[i]:steps[i]`` on each ``axes[i]``, as a new tensor.
 
     Args:
         x: A dense tensor of any dtype and strides, of rank at most 8.
-        starts: The first indices. As in Python, negative bounds count from the end, and bounds
-            out of range are clamped.
+        starts: The first indices. As in Python, negative bounds count from the end, bounds out of
+            range are clamped, and None is the edge.
         ends: The indices to stop before.
         axes: Distinct axes; by default the first ``len(starts)``.
         steps: Positive steps; by default 1. `strided_slice` takes negative ones.
+        memory_format: The result's layout. ``torch.preserve_format`` keeps the order of the
+            strides of `x`.
     """
-    return _slice_v2(x, *slice_lists(starts, ends, axes, steps))
+    if memory_format is _CONTIGUOUS and not is_dynamo_compiling():
+        result = _slice_v2(x, starts, ends, axes, steps)
+        if result is not None:
+            return result
+    return run(SLICE_V2, x, slice_lists("slice_v2", starts, ends, axes, steps), memory_format)
 
 
 def strided_slice(
-    x: torch.Tensor, starts: Ints, ends: Ints, axes: Ints | None = None, steps: Ints | None = None
+    x: torch.Tensor,
+    starts: Bounds,
+    ends: Bounds,
+    axes: Ints | None = None,
+    steps: Bounds = None,
+    *,
+    memory_format: torch.memory_format = _CONTIGUOUS,
 ) -> torch.Tensor:
     """As `slice_v2`, with any non-zero steps and exactly Python's results.
 
-    To run backwards through index 0, give an end below ``-size``, such as ``-2**63``.
+    To run backwards through index 0, give None as the end.
     """
-    return _strided_slice(x, *slice_lists(starts, ends, axes, steps))
+    if memory_format is _CONTIGUOUS and not is_dynamo_compiling():
+        result = _strided_slice(x, starts, ends, axes, steps)
+        if result is not None:
+            return result
+    lists = slice_lists("strided_slice", starts, ends, axes, steps)
+    return run(STRIDED_SLICE, x, lists, memory_format)
 
 
-def flip(x: torch.Tensor, dims: Ints | SupportsIndex) -> torch.Tensor:
-    """Reverses `x` along `dims`, one axis or several distinct ones, as a new contiguous tensor."""
-    return _flip(x, as_list(dims))
+def flip(
+    x: torch.Tensor, dims: Ints, *, memory_format: torch.memory_format = _CONTIGUOUS
+) -> torch.Tensor:
+    """Reverses `x` along `dims`, one axis or several distinct ones, as a new tensor.
+
+    With ``memory_format=torch.preserve_format`` it keeps the layout, as `torch.flip` does on a CPU.
+    """
+    if memory_format is _CONTIGUOUS and not is_dynamo_compiling():
+        result = _flip(x, dims)
+        if result is not None:
+            return result
+    return run(FLIP, x, flip_lists("flip", dims), memory_format)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -13,10 +14,9 @@ from torch._ops import OpOverload
 from torch_cann_ops import _arguments
 from torch_cann_ops._native import load  # noqa: F401  (it defines the ops)
 
+_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 MAX_RANK: int = torch.ops.cann_internal.max_rank()
 LONGEST_STEP: int = torch.ops.cann_internal.longest_step()
-INT64_MAX = 2**63 - 1
-INT64_MIN = -(2**63)
 
 
 class Range(NamedTuple):
@@ -42,7 +42,7 @@ class Op:
 
     Attributes:
         complete: Takes the arguments that follow the tensor in the op's wrapper, and gives the
-            lists, with the defaults filled in. None for an op without a wrapper.
+            lists, with the defaults filled in.
     """
 
     name: str
@@ -50,28 +50,33 @@ class Op:
     window_overload: OpOverload
     axes_position: int
     shape_rule: ShapeRule
-    complete: Callable[..., tuple[Any, ...]] | None
+    complete: Callable[..., tuple[Any, ...]]
 
     def window(self, sizes: Sequence[Any], *lists: Any) -> list[Range]:
         """What the op takes from each axis. Raises what the op raises for bad arguments."""
-        fields = self.window_overload(sizes, *lists)
+        # Past the dispatcher, so that no tracer records this as an op.
+        fields = self.window_overload._op_dk(_COMPOSITE, sizes, *lists)
         return [Range(*fields[first : first + 4]) for first in range(0, len(fields), 4)]
 
     def touched_axes(self, rank: int, lists: Sequence[Any]) -> list[int]:
         """The axes that valid arguments name, counted from the front."""
         return [axis % rank for axis in lists[self.axes_position]] if rank > 0 else []
 
+    def with_axes(self, lists: Sequence[Any], axes: list[int]) -> list[Any]:
+        """The same lists, for other axes."""
+        return [axes if at == self.axes_position else values for at, values in enumerate(lists)]
+
 
 def _op(name: str, axes_position: int, shape_rule: ShapeRule, complete: Any) -> Op:
     overload = getattr(torch.ops.cann, name).default
     window = getattr(torch.ops.cann_internal, f"{name}_window").default
-    return Op(name, overload, window, axes_position, shape_rule, complete)
+    return Op(name, overload, window, axes_position, shape_rule, functools.partial(complete, name))
 
 
 FLIP = _op("flip", 0, ShapeRule.SAME, _arguments.flip_lists)
 SLICE_V2 = _op("slice_v2", 2, ShapeRule.LENGTHS, _arguments.slice_lists)
 STRIDED_SLICE = _op("strided_slice", 2, ShapeRule.LENGTHS, _arguments.slice_lists)
-SLICE_BACKWARD = _op("slice_backward", 3, ShapeRule.SIZES, None)
+SLICE_BACKWARD = _op("slice_backward", 3, ShapeRule.SIZES, _arguments.gradient_lists)
 
 OPS = (FLIP, SLICE_V2, STRIDED_SLICE, SLICE_BACKWARD)
 BY_QUALIFIED_NAME = {op.overload.name(): op for op in OPS}

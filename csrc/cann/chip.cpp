@@ -1,118 +1,84 @@
 #include "cann/chip.h"
 
-namespace cann_ops::route {
+#include <algorithm>
+#include <cctype>
 
-const char* name(Api api) {
-  switch (api) {
-    case Api::kSliceV2:
-      return "aclnnSliceV2";
-    case Api::kFlip:
-      return "aclnnFlip";
-    case Api::kCopy:
-      return "aclnnInplaceCopy";
-    case Api::kZero:
-      break;
-  }
-  return "aclnnInplaceZero";
-}
+namespace cann_ops::cann {
+namespace {
 
-const char* name(DataType dtype) {
-  switch (dtype) {
-    case DataType::kFloat32:
-      return "float32";
-    case DataType::kFloat16:
-      return "float16";
-    case DataType::kInt8:
-      return "int8";
-    case DataType::kInt32:
-      return "int32";
-    case DataType::kUInt8:
-      return "uint8";
-    case DataType::kInt16:
-      return "int16";
-    case DataType::kInt64:
-      return "int64";
-    case DataType::kBool:
-      return "bool";
-    case DataType::kComplex128:
-      return "complex128";
-    case DataType::kBFloat16:
-      return "bfloat16";
-    case DataType::kOther:
-      break;
-  }
-  return "other";
-}
-
-constexpr std::pair<std::string_view, std::string_view> kExamples[] = {
-    {"910", "Ascend910A"},  {"A2", "Ascend910B1"},   {"A3", "Ascend910_9391"},
-    {"950", "Ascend950PR"}, {"310P", "Ascend310P3"}, {"310B", "Ascend310B1"},
+struct Family {
+  Chip chip;
+  const char* name;
+  std::string_view prefix;
+  const char* example;
 };
 
-std::string_view example_of(std::string_view family) {
-  for (const auto& [name, example] : kExamples) {
-    if (name == family) {
-      return example;
+constexpr Family kFamilies[] = {
+    {Chip::k910, "910", "Ascend910A", "Ascend910A"},
+    {Chip::kA2, "A2", "Ascend910B", "Ascend910B1"},
+    {Chip::kA3, "A3", "Ascend910_93", "Ascend910_9391"},
+    {Chip::k950, "950", "Ascend950", "Ascend950PR"},
+    {Chip::k310P, "310P", "Ascend310P", "Ascend310P3"},
+    {Chip::k310B, "310B", "Ascend310B", "Ascend310B1"},
+};
+
+bool starts_with(std::string_view text, std::string_view prefix) {
+  return text.substr(0, prefix.size()) == prefix;
+}
+
+std::string in_capitals(std::string_view text) {
+  std::string result(text);
+  std::transform(text.begin(), text.end(), result.begin(),
+                 [](unsigned char letter) { return std::toupper(letter); });
+  return result;
+}
+
+}  // namespace
+
+Chip identify_chip(std::string_view soc) {
+  // With no digit after it, Ascend910B is a first-generation 910.
+  if (soc == "Ascend910B" || starts_with(in_capitals(soc), "ASCEND910PR")) {
+    return Chip::k910;
+  }
+  for (const Family& family : kFamilies) {
+    if (starts_with(soc, family.prefix)) {
+      return family.chip;
     }
   }
-  return {};
+  return Chip::kUnknown;
+}
+
+const char* family_name(Chip chip) {
+  for (const Family& family : kFamilies) {
+    if (family.chip == chip) {
+      return family.name;
+    }
+  }
+  return "unknown";
 }
 
 std::string family_names() {
   std::string names;
-  for (const auto& [name, example] : kExamples) {
-    names.append(names.empty() ? "" : ", ").append(name);
+  for (const Family& family : kFamilies) {
+    names.append(names.empty() ? "" : ", ").append(family.name);
   }
   return names;
 }
 
-Chip identify_chip(std::string_view soc) {
-  struct Entry {
-    std::string_view prefix;
-    Chip chip;
-  };
-  // The first match counts.
-  static constexpr Entry kFamilies[] = {
-      // prefix         family  slice  flip  bfloat16  any width
-      {"Ascend910_93", {"A3", true, true, true, false}},
-      {"Ascend910B", {"A2", true, true, true, false}},
-      {"Ascend910A", {"910", true, true, false, false}},
-      {"Ascend910Pr", {"910", true, true, false, false}},
-      {"Ascend950", {"950", true, true, true, true}},
-      {"Ascend310P", {"310P", false, true, false, false}},
-      {"Ascend310B", {"310B", false, false, false, false}},
-  };
-  // With no digit after it, this name belongs to the first-generation 910.
-  const std::string_view known_as = soc == "Ascend910B" ? "Ascend910A" : soc;
-  for (const Entry& entry : kFamilies) {
-    if (known_as.substr(0, entry.prefix.size()) == entry.prefix) {
-      return entry.chip;
+std::string full_name(std::string_view spoken) {
+  if (starts_with(spoken, "Ascend")) {
+    return std::string(spoken);
+  }
+  std::string model = in_capitals(spoken);
+  // These are the names that the A2 and the A3 go by among their users.
+  model = model == "910B" ? "A2" : model == "910C" ? "A3" : model;
+  for (const Family& family : kFamilies) {
+    if (model == family.name) {
+      return family.example;
     }
   }
-  return {"unknown", true, true, false, false};
+  const std::string soc = "Ascend" + model.substr(starts_with(model, "ASCEND") ? 6 : 0);
+  return identify_chip(soc) == Chip::kUnknown ? "" : soc;
 }
 
-bool runs_on_ai_core(Api api, DataType dtype, const Chip& chip) {
-  const bool any_width = api != Api::kFlip || chip.flips_any_width;
-  switch (dtype) {
-    case DataType::kFloat32:
-    case DataType::kFloat16:
-    case DataType::kInt32:
-    case DataType::kInt64:
-      return true;
-    case DataType::kInt16:
-      return api == Api::kFlip || api == Api::kCopy;
-    case DataType::kInt8:
-    case DataType::kUInt8:
-    case DataType::kBool:
-      return any_width;
-    case DataType::kBFloat16:
-      return any_width && chip.has_bfloat16;
-    case DataType::kComplex128:
-    case DataType::kOther:
-      break;
-  }
-  return false;
-}
-
-}  // namespace cann_ops::route
+}  // namespace cann_ops::cann

@@ -1,4 +1,4 @@
-// What each family of chips can do, from the vendor's API pages and operator sources.
+// The families of chips.
 #pragma once
 
 #include <cstdint>
@@ -7,46 +7,24 @@
 
 #include "window/export.h"
 
-namespace cann_ops::route {
+namespace cann_ops::cann {
 
-enum class Api : uint8_t { kSliceV2, kFlip, kCopy, kZero };
+// CANN treats the A3 as it does the A2. A chip that we do not know is taken for a 910, whose rules
+// are the strictest of those that have every call.
+enum class Chip : uint8_t { kUnknown, k910, k310P, k310B, kA2, kA3, k950 };
 
-CANN_OPS_EXPORT const char* name(Api api);
-
-// The values are aclDataType's. kOther is any dtype that CANN is never told about.
-enum class DataType : uint8_t {
-  kFloat32 = 0,
-  kFloat16 = 1,
-  kInt8 = 2,
-  kInt32 = 3,
-  kUInt8 = 4,
-  kInt16 = 6,
-  kInt64 = 9,
-  kBool = 12,
-  kComplex128 = 17,
-  kBFloat16 = 27,
-  kOther = 63,
-};
-
-const char* name(DataType dtype);
-
-struct Chip {
-  const char* family;
-  bool has_slice;
-  bool has_flip;
-  bool has_bfloat16;
-  bool flips_any_width;  // bytes and bfloat16 too, on the AI Core
-};
+inline bool is_a2_or_a3(Chip chip) { return chip == Chip::kA2 || chip == Chip::kA3; }
+inline bool is_before_a2(Chip chip) { return chip < Chip::kA2; }
 
 // `soc` is what aclrtGetSocName returns.
 CANN_OPS_EXPORT Chip identify_chip(std::string_view soc);
 
-// A chip's name for a family's, which may be in any case. Empty for any other text.
-std::string_view example_of(std::string_view family);
+const char* family_name(Chip chip);
 
 // As "910, A2, ...".
 std::string family_names();
 
-bool runs_on_ai_core(Api api, DataType dtype, const Chip& chip);
+// A chip's full name, for what people call it: "A2", "a2", "910B", "310p3". Empty if we know none.
+std::string full_name(std::string_view spoken);
 
-}  // namespace cann_ops::route
+}  // namespace cann_ops::cann

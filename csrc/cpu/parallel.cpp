@@ -22,7 +22,15 @@ struct Choice {
 const Choice& kernel() {
   static const Choice chosen = []() -> Choice {
 #if defined(__x86_64__)
-    if (at::get_cpu_capability().rfind("AVX", 0) == 0) {
+    const std::string capability = at::get_cpu_capability();
+    if (capability == "AVX512" && __builtin_cpu_supports("avx512vbmi")) {
+      return {"AVX2 and AVX-512", [](const char* source, char* target, Axes axes) {
+                if (!avx512::try_spread(source, target, axes)) {
+                  avx2::copy(source, target, axes);
+                }
+              }};
+    }
+    if (capability.rfind("AVX", 0) == 0) {
       return {"AVX2", avx2::copy};
     }
     return {"SSE2", baseline::copy};
@@ -51,21 +59,25 @@ size_t axis_to_share(const Axes& axes, int64_t threads) {
 
 const char* instruction_set() { return kernel().instruction_set; }
 
+void move_here(const void* source, void* target, const Move& copy) {
+  kernel().copy(static_cast<const char*>(source) + copy.source_offset,
+                static_cast<char*>(target) + copy.target_offset, copy.axes);
+}
+
 void parallel_move(const void* source, void* target, const Move& copy) {
-  const char* from = static_cast<const char*>(source) + copy.source_offset;
-  char* to = static_cast<char*>(target) + copy.target_offset;
   const int64_t bytes = total_bytes(copy.axes);
   if (bytes < 2 * kGrainBytes) {
-    kernel().copy(from, to, copy.axes);
-    return;
+    return move_here(source, target, copy);
   }
   const size_t dim = axis_to_share(copy.axes, thread_count());
   const Axis& shared = copy.axes[dim];
   const int64_t grain = kGrainBytes / (bytes / shared.length);
   share_out(shared.length, grain, [&](int64_t begin, int64_t end) {
-    Axes part = copy.axes;
-    part[dim].length = end - begin;
-    kernel().copy(from + begin * shared.source_stride, to + begin * shared.target_stride, part);
+    Move part = copy;
+    part.axes[dim].length = end - begin;
+    part.source_offset += begin * shared.source_stride;
+    part.target_offset += begin * shared.target_stride;
+    move_here(source, target, part);
   });
 }
 

@@ -7,6 +7,9 @@ namespace cann_ops::cpu {
 
 const char* instruction_set();
 
+// On this thread alone.
+void move_here(const void* source, void* target, const Move& copy);
+
 void parallel_move(const void* source, void* target, const Move& copy);
 
 void parallel_zero(void* target, int64_t bytes);

@@ -3,12 +3,16 @@
 #include <ATen/EmptyTensor.h>
 
 #include "cpu/parallel.h"
+#include "cpu/pieces.h"
 
 namespace cann_ops {
 
 void Cpu::move(const at::TensorBase& source, const View& from, const at::TensorBase& target,
                const View& to) {
-  cpu::parallel_move(source.storage().data(), target.storage().mutable_data(),
+  // The target comes first, since it may share a copy-on-write storage with the source, and move
+  // it.
+  void* const written = target.storage().mutable_data();
+  cpu::parallel_move(source.storage().data(), written,
                      move_between(from, to, source.element_size()));
 }
 
@@ -23,12 +27,13 @@ at::Tensor Cpu::read(const char* /*op*/, const at::Tensor& self, const Window<In
 
 at::Tensor Cpu::write(const char* /*op*/, const at::Tensor& values, const Window<Int>& window) {
   at::Tensor result = at::detail::empty_cpu(as_array(sizes(window)), values.scalar_type());
-  if (!is_whole(window)) {
+  if (is_empty(window)) {
     cpu::parallel_zero(result.mutable_data_ptr(), static_cast<int64_t>(result.nbytes()));
-  }
-  if (!is_empty(window)) {
+  } else {
     const at::Tensor plain = values.resolve_conj().resolve_neg();
-    move(plain, view_of(plain), result, through(window, view_of(result)));
+    cpu::move_into_zeros(plain.storage().data(),
+                         mirrored(view_of(plain), through(window, view_of(result))),
+                         result.mutable_data_ptr(), ascending(window), plain.element_size());
   }
   return result;
 }

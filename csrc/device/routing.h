@@ -1,49 +1,27 @@
-// Brings tensors to the route code, for the NPU kernels and for explain alike.
+// Brings tensors to the route code, for the NPU kernels and for explain and audit alike.
 #pragma once
 
-#include <c10/core/ScalarType.h>
-#include <c10/util/Exception.h>
-
+#include "device/tensors.h"
 #include "route/route.h"
 
 namespace cann_ops {
 
-inline route::DataType cann_dtype(c10::ScalarType dtype) {
-  using route::DataType;
-  switch (dtype) {
-    case c10::kFloat:
-      return DataType::kFloat32;
-    case c10::kHalf:
-      return DataType::kFloat16;
-    case c10::kBFloat16:
-      return DataType::kBFloat16;
-    case c10::kChar:
-      return DataType::kInt8;
-    case c10::kByte:
-      return DataType::kUInt8;
-    case c10::kShort:
-      return DataType::kInt16;
-    case c10::kInt:
-      return DataType::kInt32;
-    case c10::kLong:
-      return DataType::kInt64;
-    case c10::kBool:
-      return DataType::kBool;
-    default:
-      return DataType::kOther;
-  }
+CANN_OPS_EXPORT cann::Dtype cann_dtype(c10::ScalarType dtype);
+c10::ScalarType torch_dtype(cann::Dtype dtype);
+
+// The rank is at most kMaxRank.
+inline route::Operand operand_of(const at::TensorBase& tensor, int buffer) {
+  return {cann_dtype(tensor.scalar_type()),
+          tensor.element_size(),
+          view_of(tensor),
+          {buffer, static_cast<int64_t>(tensor.storage().nbytes())}};
 }
 
-inline route::Input route_input(c10::ScalarType dtype, int64_t offset, c10::IntArrayRef strides) {
-  return {cann_dtype(dtype), static_cast<int64_t>(c10::elementSize(dtype)), offset, strides.data()};
-}
+// Raises if the chip lacks one of the route's calls, which happens only where it has to reverse.
+CANN_OPS_EXPORT void check_chip_has(const route::Route& route, std::string_view op,
+                                    std::string_view soc);
 
-inline const route::Route& checked_route(std::string_view op, std::string_view soc,
-                                         const std::optional<route::Route>& route) {
-  TORCH_CHECK_NOT_IMPLEMENTED(route.has_value(), op, ": reversing an axis needs aclnnFlip, which ",
-                              soc, " does not have. Reverse the data on the CPU, before it is ",
-                              "moved to the NPU.");
-  return *route;
-}
+// What explain and audit print.
+std::string to_json(const route::Route& route, cann::Chip chip);
 
 }  // namespace cann_ops

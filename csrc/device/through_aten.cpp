@@ -1,7 +1,7 @@
 #include "device/through_aten.h"
 
 #include <ATen/ops/empty.h>
-#include <ATen/ops/imag.h>
+#include <ATen/ops/slice_copy.h>
 #include <ATen/ops/zeros.h>
 #include <c10/util/strides.h>
 
@@ -10,7 +10,7 @@ namespace {
 
 // aten's flip lacks float8 and the wide unsigned types, but takes integers of their widths.
 at::Tensor as_integers(const at::Tensor& tensor) {
-  if (tensor.is_conj() || tensor.is_neg()) {
+  if (tensor.is_conj() || tensor.is_neg() || !has_bytes(tensor)) {
     return tensor;
   }
   for (const at::ScalarType integer : {at::kByte, at::kShort, at::kInt, at::kLong}) {
@@ -25,7 +25,9 @@ at::Tensor ascending_view(at::Tensor tensor, const Window<int64_t>& window) {
   for (size_t dim = 0; dim < window.size(); ++dim) {
     const Range<int64_t> range = ascending(window[dim]);
     if (range.length != range.size) {
-      tensor = tensor.slice(static_cast<int64_t>(dim), range.start, end_of(range), range.step);
+      const auto slice =
+          has_bytes(tensor) ? at::_ops::slice_Tensor::call : at::_ops::slice_copy_Tensor::call;
+      tensor = slice(tensor, static_cast<int64_t>(dim), range.start, end_of(range), range.step);
     }
   }
   return tensor;
@@ -38,19 +40,27 @@ at::Tensor in_window_order(const at::Tensor& tensor, const Window<int64_t>& wind
       reversed.push_back(static_cast<int64_t>(dim));
     }
   }
-  return reversed.empty() ? tensor : as_integers(tensor).flip(reversed).view(tensor.scalar_type());
+  if (reversed.empty()) {
+    return tensor;
+  }
+  const at::Tensor flipped = as_integers(tensor).flip(reversed);
+  return flipped.dtype() == tensor.dtype() ? flipped : flipped.view(tensor.scalar_type());
+}
+
+// For a device without views: one axis at a time.
+at::Tensor scattered(at::Tensor values, const Window<int64_t>& window) {
+  for (size_t dim = 0; dim < window.size(); ++dim) {
+    const Range<int64_t> range = ascending(window[dim]);
+    auto grown = Shape<int64_t>::of(values.sizes());
+    grown[dim] = range.size;
+    values = at::zeros(as_array(grown), values.options())
+                 .slice_scatter(values, static_cast<int64_t>(dim), range.start, end_of(range),
+                                range.step);
+  }
+  return window.empty() ? values.clone() : values;
 }
 
 }  // namespace
-
-void apply_lazy_signs(const at::Tensor& input, const at::Tensor& result) {
-  if (input.is_conj()) {
-    at::imag(result).neg_();
-  }
-  if (input.is_neg()) {
-    result.neg_();
-  }
-}
 
 at::Tensor Meta::read(const char* /*op*/, const at::Tensor& self, const Window<Int>& window) {
   return at::empty_symint(as_array(lengths(window)), self.options());
@@ -63,6 +73,9 @@ at::Tensor Meta::write(const char* /*op*/, const at::Tensor& values, const Windo
 at::Tensor OtherDevice::read(const char* /*op*/, const at::Tensor& self,
                              const Window<Int>& window) {
   at::Tensor picked = in_window_order(ascending_view(self, window), window);
+  if (!has_bytes(self)) {
+    return picked.clone();
+  }
   const bool fresh = std::any_of(window.begin(), window.end(), is_reversed);
   if (fresh && picked.strides().equals(c10::contiguous_strides(picked.sizes()))) {
     return picked;
@@ -72,6 +85,9 @@ at::Tensor OtherDevice::read(const char* /*op*/, const at::Tensor& self,
 
 at::Tensor OtherDevice::write(const char* /*op*/, const at::Tensor& values,
                               const Window<Int>& window) {
+  if (!has_bytes(values)) {
+    return scattered(in_window_order(values, window), window);
+  }
   at::Tensor result = at::zeros(as_array(sizes(window)), values.options());
   ascending_view(result, window).copy_(in_window_order(values, window));
   return result;

@@ -1,10 +1,12 @@
 // The ops on the NPU: plan a route, then launch its calls.
 #include <c10/core/DeviceGuard.h>
 
+#include "aten/switch.h"
 #include "device/routing.h"
 #include "device/tensors.h"
-#include "npu/aclnn/launch.h"
+#include "npu/aclnn/api.h"
 #include "npu/format.h"
+#include "npu/run.h"
 #include "ops/all.h"
 
 namespace cann_ops::npu {
@@ -12,7 +14,7 @@ namespace {
 
 struct Soc {
   std::string name;
-  route::Chip chip;
+  cann::Chip chip;
 };
 
 // All the devices of one host are the same chip.
@@ -20,86 +22,24 @@ const Soc& this_soc() {
   static const Soc soc = [] {
     const char* name = aclnn::ask_runtime("aclrtGetSocName");
     TORCH_CHECK(name != nullptr, "aclrtGetSocName returned null. Check `npu-smi info`.");
-    return Soc{name, route::identify_chip(name)};
+    return Soc{name, cann::identify_chip(name)};
   }();
   return soc;
 }
 
-class Buffers {
- public:
-  Buffers(const at::Tensor& input, const at::Tensor& output, const Window<int64_t>& window)
-      : input_(input), output_(output), window_(window) {}
-
-  aclnn::TensorView view(const route::Operand& view, const route::Label& label) {
-    const c10::Storage& storage = tensor(view.buffer).storage();
-    // data() leaves a copy-on-write input shared; CANN does not write to it.
-    return {const_cast<void*>(storage.data()),
-            static_cast<int64_t>(storage.nbytes()) / label.width,
-            static_cast<int>(label.dtype),
-            view.offset,
-            as_array(view.sizes),
-            as_array(view.strides)};
-  }
-
- private:
-  const at::Tensor& tensor(route::Buffer buffer) {
-    if (buffer != route::Buffer::kScratch) {
-      return buffer == route::Buffer::kInput ? input_ : output_;
-    }
-    if (!scratch_.defined()) {
-      scratch_ = empty_plain(as_array(lengths(window_)), output_.options());
-    }
-    return scratch_;
-  }
-
-  const at::Tensor& input_;
-  const at::Tensor& output_;
-  const Window<int64_t>& window_;
-  at::Tensor scratch_;
-};
-
-// Each operator is looked up on first use, since a chip may lack the others.
-void launch(const route::Call& call, Buffers& buffers) {
-  const aclnn::TensorView target = buffers.view(call.target, call.label);
-  const aclnn::TensorView source = buffers.view(call.source, call.label);
-  switch (call.api) {
-    case route::Api::kSliceV2: {
-      static const aclnn::SliceV2 op(name(call.api));
-      return aclnn::launch(op, source, as_array(call.starts), as_array(call.ends),
-                           as_array(call.axes), as_array(call.steps), target);
-    }
-    case route::Api::kFlip: {
-      static const aclnn::Flip op(name(call.api));
-      return aclnn::launch(op, source, as_array(call.axes), target);
-    }
-    case route::Api::kCopy: {
-      static const aclnn::InplaceCopy op(name(call.api));
-      return aclnn::launch(op, target, source);
-    }
-    case route::Api::kZero: {
-      static const aclnn::InplaceZero op(name(call.api));
-      return aclnn::launch(op, target);
-    }
-  }
-}
-
 template <class PlanRoute>
 at::Tensor follow(PlanRoute plan, const char* op, const at::Tensor& self,
-                  const Window<int64_t>& window, const Shape<int64_t>& result_shape) {
+                  const Shape<int64_t>& result_shape) {
   const c10::DeviceGuard guard(self.device());
   const Soc& soc = this_soc();
-  const auto planned = plan(
-      window, route_input(self.scalar_type(), self.storage_offset(), self.strides()), soc.chip);
-  const route::Route& route = checked_route(op, soc.name, planned);
   at::Tensor result = empty_plain(as_array(result_shape), self.options());
-  if (route.empty()) {
+  if (result.numel() == 0) {
     return result;
   }
   const at::Tensor input = in_plain_format(op, self);
-  Buffers buffers(input, result, window);
-  for (const route::Call& call : route) {
-    launch(call, buffers);
-  }
+  const route::Route route = plan(operand_of(input, route::kInput), soc.chip);
+  check_chip_has(route, op, soc.name);
+  run(route, input, result);
   apply_lazy_signs(self, result);
   return result;
 }
@@ -107,20 +47,36 @@ at::Tensor follow(PlanRoute plan, const char* op, const at::Tensor& self,
 struct Npu {
   using Int = int64_t;
   static at::Tensor read(const char* op, const at::Tensor& self, const Window<Int>& window) {
-    return follow(route::plan_read, op, self, window, lengths(window));
+    const auto plan = [&](const route::Operand& input, cann::Chip chip) {
+      return route::plan_read(window, input, chip);
+    };
+    return follow(plan, op, self, lengths(window));
   }
   static at::Tensor write(const char* op, const at::Tensor& values, const Window<Int>& window) {
     if (values.is_conj() || values.is_neg()) {
       // Applied to the result, the sign would reach the zeros too.
       return write(op, read(op, values, whole_window(lengths(window))), window);
     }
-    return follow(route::plan_write, op, values, window, sizes(window));
+    const auto plan = [&](const route::Operand& input, cann::Chip chip) {
+      return route::plan_write(window, input, {}, chip);
+    };
+    return follow(plan, op, values, sizes(window));
   }
 };
+
+void run_on_its_device(const route::Route& route, const at::TensorBase& input,
+                       const at::TensorBase& output) {
+  const c10::DeviceGuard guard(output.device());
+  run(route, input, output);
+}
+
+constexpr aten::NpuBackend kBackend{[] { return this_soc().chip; }, has_plain_format,
+                                    run_on_its_device, describe_storage};
 
 }  // namespace
 
 TORCH_LIBRARY_IMPL(cann, PrivateUse1, library) {
+  aten::set_npu_backend(&kBackend);
   for_each_op(
       [&](auto op) { implement<decltype(op), Npu>(library, c10::DispatchKey::PrivateUse1); });
 }

@@ -11,16 +11,38 @@ inline at::Tensor empty_plain(c10::IntArrayRef sizes, const at::TensorOptions& o
   return at_npu::native::empty_with_format(sizes, options, ACL_FORMAT_ND, /*keep_format=*/true);
 }
 
+inline torch_npu::NPUStorageDesc& stored_as(const at::TensorBase& tensor) {
+  return static_cast<torch_npu::NPUStorageImpl*>(tensor.storage().unsafeGetStorageImpl())
+      ->npu_desc_;
+}
+
+inline bool has_plain_format(const at::TensorBase& tensor) {
+  const aclFormat format = stored_as(tensor).npu_format_;
+  return format == ACL_FORMAT_ND || format == ACL_FORMAT_NCHW || format == ACL_FORMAT_NHWC ||
+         format == ACL_FORMAT_NCDHW;
+}
+
+// Describes a contiguous tensor's storage as at::empty would have. torch.save reads this.
+inline void describe_storage(const at::TensorBase& tensor) {
+  torch_npu::NPUStorageDesc& stored = stored_as(tensor);
+  if (stored.base_sizes_.size() != tensor.sizes().size()) {
+    const bool is_tagged = stored.npu_format_ != ACL_FORMAT_ND;
+    stored.npu_format_ = stored.origin_format_ =
+        is_tagged && tensor.dim() == 4 ? ACL_FORMAT_NCHW : ACL_FORMAT_ND;
+  }
+  stored.data_type_ = tensor.dtype();
+  stored.base_sizes_.assign(tensor.sizes().begin(), tensor.sizes().end());
+  stored.base_strides_.assign(tensor.strides().begin(), tensor.strides().end());
+  stored.storage_sizes_ = stored.base_sizes_;
+}
+
 // aclnn neither refuses nor converts a private format such as FRACTAL_NZ: it returns scrambled
 // values. Plain formats are left alone, because npu_format_cast would retag them in place.
 inline at::Tensor in_plain_format(const char* op, const at::Tensor& tensor) {
-  const torch_npu::NPUStorageDesc& stored =
-      static_cast<torch_npu::NPUStorageImpl*>(tensor.storage().unsafeGetStorageImpl())->npu_desc_;
-  const aclFormat format = stored.npu_format_;
-  if (format == ACL_FORMAT_ND || format == ACL_FORMAT_NCHW || format == ACL_FORMAT_NHWC ||
-      format == ACL_FORMAT_NCDHW) {
+  if (has_plain_format(tensor)) {
     return tensor;
   }
+  const torch_npu::NPUStorageDesc& stored = stored_as(tensor);
   // torch_npu converts a view through the old aclop path or not at all, so convert its base.
   TORCH_CHECK(stored.data_type_ == tensor.dtype(), op, ": an input in a private format must have ",
               "the dtype that it was stored with, ", stored.data_type_, ", but got ",

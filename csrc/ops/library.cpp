@@ -3,6 +3,7 @@
 #include "device/through_aten.h"
 #include "ops/all.h"
 #include "ops/autograd.h"
+#include "ops/tracer.h"
 
 namespace cann_ops {
 namespace {
@@ -48,6 +49,9 @@ TORCH_LIBRARY(cann, library) {
     implement<Op, Meta>(library, Key::Meta);
     library.impl(Op::kName,
                  torch::dispatch(Key::Autograd, TORCH_FN(AutogradImplementation<Op>::run)));
+    library.impl(
+        Op::kName,
+        torch::dispatch(Key::Tracer, torch::CppFunction::makeFromBoxedFunction<record_in_trace>()));
     for (const Key key : {Key::CompositeExplicitAutograd, Key::NestedTensorCPU}) {
       library.impl(Op::kName,
                    torch::dispatch(key, TORCH_FN(Entry<Op>::without_own_implementation)));

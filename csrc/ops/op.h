@@ -8,6 +8,7 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/library.h>
 
+#include "device/tensors.h"
 #include "ops/arguments.h"
 
 namespace cann_ops {
@@ -47,6 +48,9 @@ struct Implementation<Op, Device, at::Tensor(const at::Tensor&, Lists...)> {
   static at::Tensor run(const at::Tensor& self, Lists... lists) {
     check_input(Op::kName, self);
     const auto window = Op::window(at::symint::sizes<typename Device::Int>(self), lists...);
+    if constexpr (std::is_same_v<typename Device::Int, int64_t>) {
+      check_memory(Op::kName, self, window, Op::kWrites);
+    }
     if constexpr (Op::kWrites) {
       return Device::write(Op::kName, self, window);
     } else {

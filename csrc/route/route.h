@@ -1,57 +1,78 @@
-// Turns a window, a dtype and a chip into aclnn calls. These are pure functions: the NPU kernels
-// run their result, and torch_cann_ops.explain prints it on any machine.
+// Turns a move into aclnn calls. These are pure functions: the NPU library runs their result, and
+// explain and audit report it on any machine.
 #pragma once
 
-#include <optional>
+#include <array>
+#include <vector>
 
-#include "cann/chip.h"
-#include "window/window.h"
+#include "cann/model.h"
 
 namespace cann_ops::route {
 
-struct Input {
-  DataType dtype;
-  int64_t width;           // of an element, in bytes
-  int64_t offset;          // into the storage, in elements
-  const int64_t* strides;  // in elements
+// Any other id is a scratch buffer, which lives from the first step that names it to the last.
+constexpr int kInput = 0;
+constexpr int kOutput = 1;
+
+struct Buffer {
+  int id = kInput;
+  int64_t bytes = 0;
 };
 
-// The scratch buffer is as large as the window.
-enum class Buffer : uint8_t { kInput, kScratch, kOutput };
-
-// A buffer as CANN is told about it. Offset and strides count elements of the call's dtype.
+// A view of a buffer, in the tensor's own elements. A source's strides may be negative.
 struct Operand {
-  Buffer buffer = Buffer::kOutput;
-  int64_t offset = 0;
-  Shape<int64_t> sizes;
-  Shape<int64_t> strides;
+  cann::Dtype dtype;
+  int64_t width;  // in bytes, also for a dtype that CANN lacks
+  View view;
+  Buffer buffer;
+
+  Operand seen_as(const View& other) const { return {dtype, width, other, buffer}; }
 };
 
-// How a call's bytes are labelled. The ops only move bytes, so any label that fits is exact.
-struct Label {
-  DataType dtype = DataType::kOther;
-  int64_t width = 0;
-  const char* reason = "";
+inline Operand contiguous_operand(cann::Dtype dtype, int64_t width, const Shape<int64_t>& sizes,
+                                  int id) {
+  return {dtype, width, contiguous_view(sizes), {id, product(sizes) * width}};
+}
+
+// The bytes of one element, repeated.
+using Fill = std::array<uint8_t, 16>;
+
+struct Step {
+  cann::Call call;
+  Buffer from;
+  Buffer to;
+  const char* why_this_call = "";
+  const char* why_this_dtype = "";
 };
 
-struct Call {
-  Api api = Api::kCopy;
-  const char* reason = "";
-  Label label;
-  Operand source;  // not for kZero
-  Operand target;
-  Shape<int64_t> axes;  // for kFlip and kSliceV2
-  Shape<int64_t> starts;
-  Shape<int64_t> ends;
-  Shape<int64_t> steps;
+struct Route {
+  std::vector<Step> steps;
+  cann::Verdict verdict;  // of all its steps together
+
+  bool on_ai_core() const { return verdict.engine == cann::Engine::kAiCore; }
 };
 
-using Route = InlineVector<Call, 3>;
+// A route of this step alone. It is refused if the chip lacks the call.
+Route only(Step step, cann::Chip chip);
 
-// Both give nothing where the window reverses an axis and the chip has no flip.
-CANN_OPS_EXPORT std::optional<Route> plan_read(const Window<int64_t>& window, const Input& input,
-                                               const Chip& chip);
-CANN_OPS_EXPORT std::optional<Route> plan_write(const Window<int64_t>& window, const Input& values,
-                                                const Chip& chip);
+// One route, and then the other.
+Route operator+(Route first, const Route& second);
+
+// Each of these gives, among the routes that we know, the one on the best engine, then with the
+// fewest kernels, then with the fewest bytes.
+
+// These two write a new contiguous output: what the window shows of the input, or `fill` with the
+// values in a window of it.
+CANN_OPS_EXPORT Route plan_read(const Window<int64_t>& window, const Operand& input,
+                                cann::Chip chip);
+CANN_OPS_EXPORT Route plan_write(const Window<int64_t>& window, const Operand& values,
+                                 const Fill& fill, cann::Chip chip);
+
+// These two write a target that is not empty, and no byte outside it.
+Route plan_copy(const Operand& source, const Operand& target, cann::Chip chip);
+Route plan_fill(const Operand& target, const Fill& fill, cann::Chip chip);
+
+// A call of aclnnIndex, aclnnGather, aclnnIndexSelect or aclnnCat, with its data described as
+// another dtype of the same width, or as pairs of int64.
+Route plan_relabelled(const cann::Call& native, cann::Chip chip);
 
 }  // namespace cann_ops::route

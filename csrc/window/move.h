@@ -36,6 +36,32 @@ inline View through(const Window<int64_t>& window, View view) {
   return view;
 }
 
+// The view, reversed along each axis on which `model` runs backwards.
+inline View mirrored(View view, const View& model) {
+  for (size_t dim = 0; dim < view.sizes.size(); ++dim) {
+    if (model.strides[dim] < 0) {
+      view.offset += (view.sizes[dim] - 1) * view.strides[dim];
+      view.strides[dim] = -view.strides[dim];
+    }
+  }
+  return view;
+}
+
+// The first and the last element that a view touches. It is not empty.
+struct Reach {
+  int64_t lowest;
+  int64_t highest;
+};
+
+inline Reach reach_of(const View& view) {
+  Reach reach{view.offset, view.offset};
+  for (size_t dim = 0; dim < view.sizes.size(); ++dim) {
+    const int64_t distance = (view.sizes[dim] - 1) * view.strides[dim];
+    (distance < 0 ? reach.lowest : reach.highest) += distance;
+  }
+  return reach;
+}
+
 struct Axis {
   int64_t length;
   int64_t source_stride;

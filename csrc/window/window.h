@@ -1,9 +1,10 @@
-// Every op reads a window of its input. The bounds are worked out here, once, for int64_t and
-// (with window/symbolic.h) for c10::SymInt.
+// Every op reads a window of its input. The bounds are worked out here, and for symbols in
+// window/symbolic.h.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 
 #include "window/inline_vector.h"
 
@@ -30,58 +31,32 @@ using Shape = InlineVector<Int, kMaxRank>;
 // Longer than any axis, yet safe for another runtime to multiply by a stride.
 constexpr int64_t kLongestStep = int64_t{1} << 40;
 
-template <class Int>
-struct Arithmetic;
+// The axis counted from the front, or nothing if the rank lacks it. Rank 0 counts as rank 1.
+inline std::optional<size_t> wrapped(int64_t axis, size_t rank) {
+  const auto count = static_cast<int64_t>(std::max<size_t>(rank, 1));
+  if (axis < -count || axis >= count) {
+    return std::nullopt;
+  }
+  return axis < 0 ? axis + count : axis;
+}
 
-template <>
-struct Arithmetic<int64_t> {
-  static bool is_symbol(int64_t /*value*/) { return false; }
-  static int64_t limit_step(int64_t step) { return step; }
-  static bool surely_less(int64_t a, int64_t b) { return a < b; }
-  static int64_t min(int64_t a, int64_t b) { return std::min(a, b); }
-  static int64_t max(int64_t a, int64_t b) { return std::max(a, b); }
-  // Rounds span / |step| up. Neither a step of INT64_MAX nor one of INT64_MIN may overflow.
-  static int64_t count_steps(int64_t span, int64_t step) {
-    if (span == 0) {
-      return 0;
-    }
-    const int64_t whole_steps = (span - 1) / step;
-    return 1 + (step < 0 ? -whole_steps : whole_steps);
+// Rounds span / |step| up. Neither a step of INT64_MAX nor one of INT64_MIN may overflow.
+inline int64_t count_steps(int64_t span, int64_t step) {
+  if (span == 0) {
+    return 0;
   }
-};
-
-// A bound counted from the front. It may still lie off the axis, but not so far as to overflow.
-template <class Int>
-Int from_the_front(const Int& bound, const Int& size) {
-  using Math = Arithmetic<Int>;
-  if (Math::surely_less(size - 1, bound)) {
-    return size;
-  }
-  if (Math::surely_less(bound, -size)) {
-    return -1;
-  }
-  // A symbol can turn out to be any int64. A constant that gets here is small.
-  const Int near = Math::is_symbol(bound) ? Math::min(Math::max(bound, -size - 1), size) : bound;
-  const Int minus_one_if_negative = Math::max(Math::min(bound, 0), -1);
-  return near - size * minus_one_if_negative;
+  const int64_t whole_steps = (span - 1) / step;
+  return 1 + (step < 0 ? -whole_steps : whole_steps);
 }
 
 // The indices that Python's [start:end:step] takes from `size` items. The step is not zero.
-// A branch on a symbolic bound would become a guard and cost a recompilation, so the clamping
-// uses only min and max.
-template <class Int>
-Range<Int> slice_range(const Int& size, const Int& start, const Int& end, const Int& step) {
-  using Math = Arithmetic<Int>;
-  const bool forward = step > 0;
-  // The slice runs over what [low, high) shares with [0, size).
-  const Int low = forward ? from_the_front(start, size) : from_the_front(end, size) + 1;
-  const Int high = forward ? from_the_front(end, size) : from_the_front(start, size) + 1;
-  const Int top = Math::min(high, size);
-  // Not top - max(low, 0): in this form the last 6 of n rows are min(6, n), whose range torch sees.
-  const Int span = Math::min(Math::min(high - low, size - low), top);
-  const Int first = forward ? Math::max(low, 0) : top - 1;
-  const Int limited = Math::limit_step(step);
-  return {size, first, limited, Math::count_steps(Math::max(span, 0), limited)};
+inline Range<int64_t> slice_range(int64_t size, int64_t start, int64_t end, int64_t step) {
+  const int64_t lowest = step > 0 ? 0 : -1;
+  const auto clamped = [&](int64_t bound) {
+    return std::clamp(bound < 0 ? bound + size : bound, lowest, size + lowest);
+  };
+  const int64_t span = step > 0 ? clamped(end) - clamped(start) : clamped(start) - clamped(end);
+  return {size, clamped(start), step, count_steps(std::max<int64_t>(span, 0), step)};
 }
 
 template <class Int>
@@ -126,6 +101,15 @@ inline int64_t product(const Shape<int64_t>& sizes) {
   return count;
 }
 
+// Whether a tensor of these sizes leaves room in int64 for its strides in bytes, and for scratch.
+inline bool fits_in_memory(const Shape<int64_t>& sizes, int64_t width) {
+  constexpr int64_t kMostBytes = int64_t{1} << 58;
+  int64_t bytes = width;
+  return std::none_of(sizes.begin(), sizes.end(), [&](int64_t size) {
+    return __builtin_mul_overflow(bytes, std::max<int64_t>(size, 1), &bytes) || bytes > kMostBytes;
+  });
+}
+
 inline bool is_empty(const Window<int64_t>& window) {
   return std::any_of(window.begin(), window.end(), [](auto& range) { return range.length == 0; });
 }
@@ -146,6 +130,13 @@ inline Range<int64_t> ascending(const Range<int64_t>& range) {
     return range;
   }
   return {range.size, range.start + (range.length - 1) * range.step, -range.step, range.length};
+}
+
+inline Window<int64_t> ascending(Window<int64_t> window) {
+  for (Range<int64_t>& range : window) {
+    range = ascending(range);
+  }
+  return window;
 }
 
 // One past the last index of an ascending range.

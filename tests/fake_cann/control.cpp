@@ -63,10 +63,13 @@ int64_t counter(const std::string& name) {
   return control().counters[name];
 }
 
-void log_launch(const std::function<std::string()>& json) {
+void log_launch(const std::string& api, void* stream,
+                const std::function<std::string()>& arguments) {
   const std::lock_guard lock(control().mutex);
   if (control().logging) {
-    control().log += json() + "\n";
+    control().log += R"({"api":")" + api + R"(","args":)" + arguments() + R"(,"device":)" +
+                     std::to_string(device_of(stream)) + R"(,"stream":)" +
+                     std::to_string(reinterpret_cast<uintptr_t>(stream)) + "}\n";
   }
 }
 

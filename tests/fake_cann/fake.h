@@ -27,7 +27,9 @@ int fail(int status, const std::string& text);
 [[noreturn]] void die(const std::string& text);
 void count(const std::string& counter, int64_t change = 1);
 int64_t counter(const std::string& name);
-void log_launch(const std::function<std::string()>& json);
+// `arguments` gives a JSON list, in C order.
+void log_launch(const std::string& api, void* stream,
+                const std::function<std::string()>& arguments);
 // What a test has asked this function to return next, or 0.
 int64_t injected(const std::string& function);
 void wait_while_held();

@@ -127,6 +127,17 @@ int aclrtMemcpy(void* target, size_t /*room*/, const void* source, size_t bytes,
   return fake::kOk;
 }
 
+int aclrtMemsetAsync(void* first, size_t /*room*/, int32_t value, size_t bytes, void* stream) {
+  fake::wait_while_held();
+  fake::log_launch("aclrtMemsetAsync", stream, [&] {
+    const std::string count = std::to_string(bytes);
+    return R"([{"dtype":4,"sizes":[)" + count + R"(],"strides":[1],"offset":0,"storage":)" + count +
+           R"(},{"scalar":)" + std::to_string(value) + "}]";
+  });
+  fake::submit(stream, [=] { std::memset(fake::reach(first, bytes), value, bytes); });
+  return fake::kOk;
+}
+
 int aclrtMemcpyAsync(void* target, size_t /*room*/, const void* source, size_t bytes, int kind,
                      void* stream) {
   fake::count("host_copies", kind < kDeviceToDevice ? 1 : 0);

@@ -56,26 +56,55 @@ int64_t product(const Ints& sizes) {
   return std::accumulate(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies<>());
 }
 
-std::string to_json(const Ints& values) {
+std::string to_json(int64_t value) { return std::to_string(value); }
+std::string to_json(const Tensor* tensor);
+std::string to_json(const Argument& argument);
+
+template <class T>
+std::string to_json(const std::vector<T>* values) {
   std::string json;
-  for (const int64_t value : values) {
-    json += (json.empty() ? "" : ",") + std::to_string(value);
+  for (const T& value : *values) {
+    json += (json.empty() ? "" : ",") + to_json(value);
   }
   return "[" + json + "]";
 }
 
-std::string to_json(const Executor& executor, void* stream) {
-  const Tensor& source = *executor.tensors.front();
-  std::string json = R"({"api":")" + executor.api + R"(","dtype":)" + std::to_string(source.dtype);
-  json += R"(,"shape":)" + to_json(source.sizes) + R"(,"strides":)" + to_json(source.strides);
-  json += R"(,"result_shape":)" + to_json(executor.tensors.back()->sizes);
-  for (const auto& [name, values] : executor.lists) {
-    json += ",\"" + name + "\":" + to_json(*values);
+std::string to_json(const Tensor* tensor) {
+  return R"({"dtype":)" + to_json(tensor->dtype) + R"(,"sizes":)" + to_json(&tensor->sizes) +
+         R"(,"strides":)" + to_json(&tensor->strides) + R"(,"offset":)" + to_json(tensor->offset) +
+         R"(,"storage":)" + to_json(product(tensor->storage)) + "}";
+}
+
+// Its first eight bytes, as an integer.
+std::string to_json(const Scalar* scalar) {
+  int64_t bits = 0;
+  std::memcpy(&bits, scalar->bytes, sizeof(bits));
+  return R"({"scalar":)" + to_json(bits) + "}";
+}
+
+std::string to_json(const Argument& argument) {
+  return std::visit([](auto value) { return to_json(value); }, argument);
+}
+
+// The descriptors among the arguments must all be alive.
+template <class Visit>
+void for_each_tensor(const Executor& executor, Visit visit) {
+  for (const Argument& argument : executor.arguments) {
+    std::visit(
+        [&](auto value) {
+          if constexpr (std::is_pointer_v<decltype(value)>) {
+            require_alive(value);
+          }
+          if constexpr (std::is_same_v<decltype(value), const Tensor*>) {
+            visit(*value);
+          } else if constexpr (std::is_same_v<decltype(value), const TensorList*>) {
+            for (const Tensor* tensor : *value) {
+              visit(*tensor);
+            }
+          }
+        },
+        argument);
   }
-  json += R"(,"engine":)" + std::string(executor.on_ai_cpu ? R"("AI CPU")" : R"("AI Core")");
-  json += R"(,"workspace":)" + std::to_string(executor.workspace);
-  json += R"(,"device":)" + std::to_string(device_of(stream));
-  return json + R"(,"stream":)" + std::to_string(reinterpret_cast<uintptr_t>(stream)) + "}";
 }
 
 const char* fault_in(const Tensor& tensor) {
@@ -130,41 +159,48 @@ Family family() {
   return found;
 }
 
-bool has_bfloat16() { return family() == Family::kA2OrA3 || family() == Family::k950; }
-
-int64_t Tensor::width() const {
-  if (among(dtype, {kHalf, kBFloat16, kInt16, kUInt16})) {
-    return 2;
-  }
-  if (among(dtype, {kFloat, kInt32, kUInt32, kComplex32})) {
-    return 4;
-  }
-  if (among(dtype, {kDouble, kInt64, kUInt64, kComplex64})) {
-    return 8;
-  }
-  return dtype == kComplex128 ? 16 : 1;
+bool is_common(int dtype) {
+  const bool has_bfloat16 = family() == Family::kA2OrA3 || family() == Family::k950;
+  return among(dtype, {kFloat, kHalf, kInt32, kInt64, kInt8, kUInt8, kBool}) ||
+         (dtype == kBFloat16 && has_bfloat16);
 }
+
+int64_t Tensor::width() const { return width_of(dtype); }
 
 int64_t Tensor::numel() const { return product(sizes); }
 
-bool Tensor::is_contiguous() const {
-  int64_t expected = 1;
-  for (size_t dim = sizes.size(); dim-- > 0; expected *= sizes[dim]) {
-    if (sizes[dim] > 1 && strides[dim] != expected) {
-      return false;
-    }
-  }
-  return true;
-}
-
 char* Tensor::first() const { return reach(data, product(storage) * width()) + offset * width(); }
 
+std::optional<Tensor> broadcast(const Tensor& tensor, const Ints& sizes) {
+  if (tensor.sizes.size() > sizes.size()) {
+    return std::nullopt;
+  }
+  Tensor grown = tensor;
+  grown.sizes.insert(grown.sizes.begin(), sizes.size() - tensor.sizes.size(), 1);
+  grown.strides.insert(grown.strides.begin(), sizes.size() - tensor.sizes.size(), 0);
+  for (size_t dim = 0; dim < sizes.size(); ++dim) {
+    if (grown.sizes[dim] == 1) {
+      grown.sizes[dim] = sizes[dim];
+      grown.strides[dim] = 0;
+    }
+  }
+  return grown.sizes == sizes ? std::optional(grown) : std::nullopt;
+}
+
 void copy_view(const Tensor& source, const Tensor& target) {
-  const int64_t width = source.width();
+  if (source.numel() <= 0) {
+    return;
+  }
+  const int64_t read_width = source.width();
+  const int64_t width = target.width();
   const char* from = source.first();
   char* to = target.first();
   walk(source, target, 0, 0, 0, [&](int64_t read, int64_t written) {
-    std::memcpy(to + written * width, from + read * width, width);
+    if (source.dtype == target.dtype) {
+      std::memmove(to + written * width, from + read * width, width);
+    } else {
+      convert(from + read * read_width, source.dtype, to + written * width, target.dtype);
+    }
   });
 }
 
@@ -185,16 +221,12 @@ int plan(Executor executor, uint64_t* workspace_size, Executor** planned) {
   if (stale_cache_key) {
     return fail(kPlanningFailed, "the plan would be cached under another operator's key");
   }
-  executor.workspace = family() == Family::k950 ? 16 << 20 : 512;
-  executor.workspace += (executor.on_ai_cpu ? 4096 : 0) + injected("workspace");
-  for (const Tensor* tensor : executor.tensors) {
-    require_alive(tensor);
-    if (const char* fault = fault_in(*tensor)) {
-      return refuse(executor.api, fault);
-    }
-    if (!tensor->is_contiguous()) {
-      executor.workspace += tensor->numel() * tensor->width();
-    }
+  executor.workspace = 512 + injected("workspace");
+  const char* fault = nullptr;
+  for_each_tensor(executor,
+                  [&](const Tensor& tensor) { fault = fault ? fault : fault_in(tensor); });
+  if (fault != nullptr) {
+    return refuse(executor.api, fault);
   }
   *workspace_size = executor.workspace;
   *planned = create("executors", std::move(executor));
@@ -216,17 +248,16 @@ int execute(void* workspace, uint64_t workspace_size, Executor* executor, void* 
   if (device != current_device() || workspace_size < executor->workspace) {
     die(executor->api + " was given another device's stream, or too little workspace");
   }
-  for (const Tensor* tensor : executor->tensors) {
-    require_alive(tensor);
-    if (tensor->numel() > 0) {
-      reach(tensor->data, 1, device);
+  for_each_tensor(*executor, [&](const Tensor& tensor) {
+    if (tensor.numel() > 0) {
+      reach(tensor.data, 1, device);
     }
+  });
+  log_launch(executor->api, stream, [&] { return to_json(&executor->arguments); });
+  const bool empty = executor->written->numel() == 0;
+  if (empty && executor->needs_elements) {
+    die(executor->api + " has no dependable outcome for an empty result");
   }
-  for (const auto& [name, values] : executor->lists) {
-    require_alive(values);
-  }
-  log_launch([&] { return to_json(*executor, stream); });
-  const bool empty = executor->tensors.back()->numel() == 0;
   if (counter("kernels_skipped") != 0) {
     return kOk;
   }
@@ -268,25 +299,17 @@ Ints* aclCreateIntArray(const int64_t* values, uint64_t count) {
 }
 
 Scalar* aclCreateScalar(const void* value, int dtype) {
-  if (!among(dtype, {kDouble, kInt64})) {
-    die("only double and int64 scalars are implemented");
-  }
-  return create(
-      "descriptors",
-      Scalar{dtype == kDouble ? *static_cast<const double*>(value)
-                              : static_cast<double>(*static_cast<const int64_t*>(value))});
+  Scalar scalar{dtype, {}};
+  std::memcpy(scalar.bytes, value, width_of(dtype));
+  return create("descriptors", scalar);
 }
 
 TensorList* aclCreateTensorList(const Tensor* const* tensors, uint64_t count) {
-  if (injected("aclCreateTensorList") != 0) {
-    fail(0, "EZ9999: injected null descriptor");
-    return nullptr;
-  }
   return create("descriptors", TensorList(tensors, tensors + count));
 }
 
 int aclDestroyTensorList(const TensorList* list) {
-  for (const Tensor* tensor : *list) {
+  for (const Tensor* tensor : list == nullptr ? TensorList() : *list) {
     destroy("descriptors", tensor);
   }
   return destroy("descriptors", list);

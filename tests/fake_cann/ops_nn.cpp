@@ -12,12 +12,8 @@ extern "C" int aclnnFlipGetWorkspaceSize(const Tensor* self, const Ints* dims, c
     return fail(kNullArgument, "EZ1001: an argument is null");
   }
   const int dtype = self->dtype;
-  const bool on_950 = family() == Family::k950;
-  const bool everywhere_on_ai_core = among(dtype, {kFloat, kHalf, kInt16, kInt32, kInt64});
-  const bool taken = everywhere_on_ai_core ||
-                     among(dtype, {kInt8, kUInt8, kBool, kDouble, kComplex64, kComplex128}) ||
-                     (dtype == kBFloat16 && has_bfloat16()) ||
-                     (on_950 && among(dtype, {kUInt16, kUInt32, kUInt64}));
+  const bool taken = is_common(dtype) || among(dtype, {kInt16, kDouble, kComplex64, kComplex128}) ||
+                     (family() == Family::k950 && among(dtype, {kUInt16, kUInt32, kUInt64}));
   if (!taken || out->dtype != dtype || out->format != self->format || out->sizes != self->sizes) {
     return refuse(api, "the dtype is not supported, or the output differs from the input");
   }
@@ -34,8 +30,7 @@ extern "C" int aclnnFlipGetWorkspaceSize(const Tensor* self, const Ints* dims, c
       view.strides[axis] = -view.strides[axis];
     }
   }
-  Executor flip{api, {self, out}, {{"axes", dims}}, [view, to = *out] { copy_view(view, to); }};
-  flip.on_ai_cpu = on_950 ? dtype == kComplex128 : !everywhere_on_ai_core;
+  Executor flip{api, {self, dims, out}, out, [view, to = *out] { copy_view(view, to); }};
   flip.has_kernel = family() != Family::k310B;
   return plan(std::move(flip), workspace, executor);
 }

@@ -11,7 +11,7 @@ constexpr int64_t kFractal = 16;
 int64_t fractals(int64_t size) { return (size + kFractal - 1) / kFractal; }
 
 // FRACTAL_NZ stores a matrix as columns of 16 x 16 tiles.
-void convert(const Tensor& source, const Tensor& target) {
+void retile(const Tensor& source, const Tensor& target) {
   const int64_t rows = source.sizes[0];
   const int64_t columns = source.sizes[1];
   const char* from = source.first();
@@ -32,15 +32,12 @@ void convert(const Tensor& source, const Tensor& target) {
 
 extern "C" {
 
-int aclnnInplaceFillScalarGetWorkspaceSize(const Tensor* target, const Scalar* scalar,
+int aclnnInplaceFillTensorGetWorkspaceSize(const Tensor* target, const Tensor* value,
                                            uint64_t* workspace, Executor** executor) {
-  if (target->dtype != kFloat) {
-    die("only float32 can be filled");
-  }
-  const auto fill = [to = *target, value = static_cast<float>(scalar->value)] {
-    update_elements(to, [&](char* element) { std::memcpy(element, &value, sizeof(value)); });
+  const auto fill = [from = broadcast(*value, target->sizes).value_or(*value), to = *target] {
+    copy_view(from, to);
   };
-  return plan({"aclnnInplaceFillScalar", {target}, {}, fill}, workspace, executor);
+  return plan({"aclnnInplaceFillTensor", {target, value}, target, fill}, workspace, executor);
 }
 
 int aclnnNegGetWorkspaceSize(const Tensor* source, const Tensor* target, uint64_t* workspace,
@@ -52,7 +49,7 @@ int aclnnNegGetWorkspaceSize(const Tensor* source, const Tensor* target, uint64_
     copy_view(from, to);
     update_elements(to, [&](char* element) { element[to.width() - 1] ^= '\x80'; });
   };
-  return plan({"aclnnNeg", {source, target}, {}, negate}, workspace, executor);
+  return plan({"aclnnNeg", {source, target}, target, negate}, workspace, executor);
 }
 
 int aclnnComplexGetWorkspaceSize(const Tensor* real, const Tensor* imaginary, const Tensor* target,
@@ -69,7 +66,7 @@ int aclnnComplexGetWorkspaceSize(const Tensor* real, const Tensor* imaginary, co
     ++half.offset;
     copy_view(second, half);
   };
-  return plan({"aclnnComplex", {real, imaginary, target}, {}, join}, workspace, executor);
+  return plan({"aclnnComplex", {real, imaginary, target}, target, join}, workspace, executor);
 }
 
 int aclnnNpuFormatCastCalculateSizeAndFormat(const Tensor* source, int format, int /*dtype*/,
@@ -88,14 +85,14 @@ int aclnnNpuFormatCastCalculateSizeAndFormat(const Tensor* source, int format, i
 
 int aclnnNpuFormatCastGetWorkspaceSize(const Tensor* source, const Tensor* target,
                                        uint64_t* workspace, Executor** executor) {
-  const auto cast = [from = *source, to = *target] { convert(from, to); };
-  return plan({"aclnnNpuFormatCast", {source, target}, {}, cast}, workspace, executor);
+  const auto cast = [from = *source, to = *target] { retile(from, to); };
+  return plan({"aclnnNpuFormatCast", {source, target}, target, cast}, workspace, executor);
 }
 }
 
 }  // namespace fake
 
-PHASE_TWO(aclnnInplaceFillScalar)
+PHASE_TWO(aclnnInplaceFillTensor)
 PHASE_TWO(aclnnNeg)
 PHASE_TWO(aclnnComplex)
 PHASE_TWO(aclnnNpuFormatCast)

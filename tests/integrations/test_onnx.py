@@ -1,4 +1,7 @@
+import io
+
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import torch
@@ -6,23 +9,30 @@ import torch
 from tests.cases import valid_cases
 from tests.support import MAX, MIN
 from torch_cann_ops import flip, slice_v2, sliced, strided_slice
-from torch_cann_ops.integrations.onnx import translation_table
+from torch_cann_ops.integrations.onnx import register, translation_table
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
 
-def export(function, x, dynamic):
+def export(function, x, dynamic, dynamo=True, opset=18):
     class Model(torch.nn.Module):
         def forward(self, x):
             return function(x)
 
+    if dynamo:
+        shapes = [[torch.export.Dim.AUTO] * x.dim()] if dynamic else None
+        options = {"dynamic_shapes": shapes, "custom_translation_table": translation_table()}
+    else:
+        register()
+        axes = {"x": {axis: f"size{axis}" for axis in range(x.dim())}} if dynamic else None
+        options = {"f": io.BytesIO(), "input_names": ["x"], "dynamic_axes": axes}
     program = torch.onnx.export(
-        Model().eval(),
-        (x,),
-        dynamo=True,
-        verbose=False,
-        dynamic_shapes=[[torch.export.Dim.AUTO] * x.dim()] if dynamic else None,
-        custom_translation_table=translation_table(),
+        Model().eval(), (x,), dynamo=dynamo, verbose=False, opset_version=opset, **options
     )
-    return program.model_proto
+    model = program.model_proto if dynamo else onnx.load_from_string(options["f"].getvalue())
+    onnx.checker.check_model(model, full_check=x.numel() > 0)  # as for torch.flip of nothing
+    assert [entry.version for entry in model.opset_import if entry.domain == ""] == [opset]
+    return model
 
 
 def run(model, x):
@@ -31,27 +41,37 @@ def run(model, x):
 
 
 @valid_cases
-def test_cases(case):
+@pytest.mark.parametrize(("dynamo", "opset"), [(True, 13), (False, 11)])
+def test_cases(case, dynamo, opset):
     x = torch.real(case.make()).resolve_neg().contiguous()
-    model = export(lambda x: case.op(x, *case.lists), x, dynamic=False)
+    model = export(lambda x: case.op(x, *case.lists), x, False, dynamo, opset)
     np.testing.assert_array_equal(run(model, x)[0], case.op(x, *case.lists).numpy(), strict=True)
 
 
-def test_one_model_serves_every_size():
+@pytest.mark.parametrize(
+    ("dynamo", "opset"), [(True, 13), (True, 18), (False, 11), (False, 13), (False, 17)]
+)
+def test_one_model_serves_every_size(dynamo, opset):
     def function(x):
-        rows = x.shape[0]
-        return (
+        results = (
             flip(x, [0, -1]),
-            slice_v2(x, [-6, 1], [MAX, rows], steps=[1, 2]),
             strided_slice(x, [-1], [MAX], [0], [-1]),
             strided_slice(x, [-9], [MIN], [0], [-1]),
             strided_slice(x, [-1], [2**31 - 1], [0], [-2]),
-            strided_slice(x, [rows - 7, 0], [MIN, MAX], steps=[-2, MAX]),
-            strided_slice(x, [-1], [0], [0], [-x.shape[1]]),
             sliced(x)[-1, None, ::-3],
         )
+        if dynamo and opset < 15:  # torch cannot convert the Shape node that reads a size
+            return results
+        rows = x.shape[0]
+        return (
+            *results,
+            slice_v2(x, [-6, 1], [MAX, rows], steps=[1, 2]),
+            strided_slice(x, [rows - 7, 0], [MIN, MAX], steps=[-2, MAX]),
+            strided_slice(x, [-1], [0], [0], [-x.shape[1]]),
+            slice_v2(x, [0, 1], x.shape[:2]),
+        )
 
-    model = export(function, torch.rand(14, 5), dynamic=True)
+    model = export(function, torch.rand(14, 5), True, dynamo, opset)
     for rows in (1, 2, 3, 6, 8, 9, 10, 20):
         x = torch.rand(rows, 4)
         for result, expected in zip(run(model, x), function(x), strict=True):
@@ -64,3 +84,12 @@ def test_a_static_call_is_one_slice_node(dtype):
     model = export(lambda x: sliced(x)[::-2, 1:], x, dynamic=False)
     assert [node.op_type for node in model.graph.node] == ["Slice"]
     np.testing.assert_array_equal(run(model, x)[0], x.numpy()[::-2, 1:], strict=True)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "dynamo", "opset"),
+    [(torch.float8_e5m2, True, 20), (torch.float8_e4m3fn, False, 19), (torch.bfloat16, False, 11)],
+)
+def test_a_dtype_that_slice_lacks_is_refused(dtype, dynamo, opset):
+    with pytest.raises(Exception, match=f"cann::flip: x must have a real dtype.*but got {dtype}"):
+        export(lambda x: flip(x, 0), torch.zeros(3).to(dtype), False, dynamo, opset)

@@ -85,7 +85,13 @@ class Checker {
       std::vector<char> expected(written.bytes, kUntouched);
       std::memset(target, kUntouched, written.bytes);
       reference(source, expected.data() + written.first, axes.begin(), &axes.back());
+#if defined(__AVX512VBMI__)
+      if (!cann_ops::cpu::avx512::try_spread(source, target + written.first, axes)) {
+        return;
+      }
+#else
       cann_ops::cpu::CANN_OPS_ISA::copy(source, target + written.first, axes);
+#endif
       if (std::memcmp(target, expected.data(), written.bytes) != 0) {
         fail(axes);
       }
@@ -121,6 +127,11 @@ void check_rows(Checker& checker) {
         checker.check({{rows, pitch, 0}, {length, step * run, 0}}, run);
         checker.check({{rows, -pitch - 1, 0}, {length, step * run + 1, 0}}, run);
         checker.check({{2, pitch, 0}, {length, step * run, 0}}, run, step < 0 ? -2 : 3);
+        for (const int64_t spread : {2, 3, 5, 16}) {
+          if (run * spread <= 32) {
+            checker.check({{rows, pitch, 0}, {length, step * run, 0}}, run, spread);
+          }
+        }
       }
       checker.check({{rows_of(run) + std::abs(step), step * run, 0}}, run);
     }

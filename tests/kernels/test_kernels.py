@@ -1,33 +1,50 @@
-"""The torch-free kernels, for each instruction set, under sanitizers and between guard pages."""
+"""The torch-free code under sanitizers: the kernels of each instruction set, and the routes."""
 
 import os
 import platform
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from tests.support import ROOT
 
-SOURCES = [ROOT / "tests/kernels/check_moves.cpp", ROOT / "csrc/cpu/kernels/choose.cpp"]
-FLAGS = ["-std=c++17", "-O2", "-DNDEBUG", "-Wall", "-Wextra", "-Werror", f"-I{ROOT / 'csrc'}"]
+FLAGS = ["-std=c++17", "-DNDEBUG", "-Wall", "-Wextra", "-Werror", f"-I{ROOT / 'csrc'}"]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+CHOOSE, SPREAD = (ROOT / "csrc/cpu/kernels" / name for name in ("choose.cpp", "spread.cpp"))
 
-TARGETS = {"baseline": (["c++"], [])}
+# The compiler and its sources, what runs the program, and how many copies it must check at least.
+TARGETS = {"baseline": (["c++", CHOOSE], [], 30_000)}
 if platform.machine() == "x86_64":
-    TARGETS["avx2"] = (["c++", "-mavx2"], [])
-    TARGETS["neon"] = (["aarch64-linux-gnu-g++"], ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"])
+    TARGETS["avx2"] = (["c++", "-mavx2", CHOOSE], [], 30_000)
+    QEMU = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
+    TARGETS["neon"] = (["aarch64-linux-gnu-g++", CHOOSE], QEMU, 30_000)
+    if platform.system() == "Linux" and "avx512vbmi" in Path("/proc/cpuinfo").read_text():
+        TARGETS["avx512"] = (["c++", "-mavx512bw", "-mavx512vbmi", SPREAD], [], 10_000)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(("compiler", "runner"), TARGETS.values(), ids=TARGETS.keys())
-def test_kernels(compiler, runner, tmp_path):
-    if runner and not (shutil.which(compiler[0]) and shutil.which(runner[0])):
-        pytest.skip("needs Debian's g++-aarch64-linux-gnu and qemu-user")
-    program = tmp_path / "check_moves"
-    subprocess.run([*compiler, *FLAGS, *SANITIZERS, *SOURCES, "-o", program], check=True)
-    # The leak check needs ptrace, which qemu lacks. The kernels allocate nothing.
+def count_checked(command, runner, folder):
+    program = folder / "check"
+    subprocess.run([*command, *FLAGS, *SANITIZERS, "-o", program], check=True)
+    # The leak check needs ptrace, which qemu lacks.
     env = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}
     done = subprocess.run([*runner, program], env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert int(done.stdout.split()[0]) > 30_000
+    return int(done.stdout.split()[0])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("compiler", "runner", "least"), TARGETS.values(), ids=TARGETS.keys())
+def test_kernels(compiler, runner, least, tmp_path):
+    if runner and not (shutil.which(compiler[0]) and shutil.which(runner[0])):
+        pytest.skip("needs Debian's g++-aarch64-linux-gnu and qemu-user")
+    command = [*compiler, "-O2", ROOT / "tests/kernels/check_moves.cpp"]
+    assert count_checked(command, runner, tmp_path) > least
+
+
+@pytest.mark.slow
+def test_routes(tmp_path):
+    sources = [*ROOT.glob("csrc/route/*.cpp"), *ROOT.glob("csrc/cann/*.cpp")]
+    command = ["c++", "-O1", ROOT / "tests/kernels/check_routes.cpp", *sources]
+    assert count_checked(command, [], tmp_path) == 60_000

@@ -35,7 +35,8 @@ def fails_cleanly(*phrases, error=RuntimeError):
     ("status", "name", "remedy"),
     [
         (161002, "ACLNN_ERR_PARAM_INVALID", "report"),
-        (561103, "ACLNN_ERR_INNER_NULLPTR", "operator (kernels) package"),
+        (561103, "ACLNN_ERR_INNER_NULLPTR", "any failure below its argument checks"),
+        (561112, "ACLNN_ERR_INNER_OPP_KERNEL_PKG_NOT_FOUND", "operator (kernels) package"),
         (561107, "ACLNN_ERR_INNER_OPP_PATH_NOT_FOUND", "set_env.sh"),
         (123456, "unknown status", "CANN's log"),
     ],

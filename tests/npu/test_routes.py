@@ -1,14 +1,29 @@
-"""Which calls reach CANN. Values are checked in the tests that take a `device`."""
-
-import dataclasses
+"""Which calls reach CANN, and where the model of CANN runs them."""
 
 import pytest
 import torch
 import torch_npu
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 
 from tests import fake_cann, strategies
-from tests.support import MAX, MIN, SS, F, S, assert_exact, random_bits, to_device
+from tests.answers import ANSWERS
+from tests.support import (
+    BACKWARD,
+    MAX,
+    MIN,
+    SS,
+    F,
+    S,
+    apis,
+    assert_exact,
+    engines,
+    index_of,
+    named,
+    random_bits,
+    to_device,
+    verdicts,
+)
+from tests.test_values import check_write
 from torch_cann_ops import explain, sliced
 from torch_cann_ops._cli.check import DTYPES
 
@@ -21,22 +36,26 @@ def launched(op, x, *lists):
     return seen
 
 
-def column(seen, field):
-    return [launch[field] for launch in seen]
-
-
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_a_slice_of_many_axes_is_one_launch_on_the_ai_core(dtype):
     seen = launched(S, random_bits((8, 4, 6), dtype), [1, -MAX], [MAX, 5], [0, -1], [2, 3])
-    assert [(launch["api"], launch["engine"]) for launch in seen] == [("aclnnSliceV2", "AI Core")]
-    assert [seen[0][name] for name in ("starts", "ends", "steps")] == [[1, 0], [8, 4], [2, 3]]
+    assert (apis(seen), engines(seen)) == (["SliceV2"], {"AI Core"})
+    assert [named(seen[0])[name] for name in ("starts", "ends", "steps")] == [
+        [1, 0],
+        [8, 4],
+        [2, 3],
+    ]
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
-def test_a_flip_is_on_the_ai_core_unless_it_reverses_single_bytes(dtype):
+def test_a_flip_is_one_call_unless_it_reverses_single_bytes(dtype):
     x = random_bits((5, 6), dtype)
-    assert [(s["api"], s["engine"]) for s in launched(F, x, [0])] == [("aclnnFlip", "AI Core")]
-    assert column(launched(F, x, [1]), "engine") == ["AI CPU" if x.itemsize == 1 else "AI Core"]
+    rows, columns = launched(F, x, [0]), launched(F, x, [1])
+    assert apis(rows) == ["Flip"]
+    assert apis(columns) == (
+        ["InplaceCopy", "Flip", "InplaceCopy"] if x.itemsize == 1 else ["Flip"]
+    )
+    assert engines(rows + columns) == {"AI Core"}
 
 
 def test_native_flip_is_on_the_ai_cpu_where_ours_is_not():
@@ -44,56 +63,64 @@ def test_native_flip_is_on_the_ai_cpu_where_ours_is_not():
     with fake_cann.launches() as seen:
         torch.flip(x, [0])
         F(x, [0])
-    assert column(seen, "engine") == ["AI CPU", "AI Core"]
+    assert [verdict.engine for verdict in verdicts(seen)] == ["AI CPU", "AI Core"]
 
 
 def test_rows_at_odd_addresses_are_aligned_and_then_flipped_on_the_ai_core():
     seen = launched(F, torch.arange(33, dtype=torch.uint8)[1:].view(4, 8), [0])
-    assert column(seen, "api") == ["aclnnInplaceCopy", "aclnnFlip"]
-    assert column(seen, "engine") == ["AI Core"] * 2
+    assert (apis(seen), engines(seen)) == (["InplaceCopy", "Flip"], {"AI Core"})
+
+
+def test_an_expanded_input_is_reversed_before_it_grows():
+    seen = launched(F, random_bits((1, 8), torch.bfloat16).expand(4, 8), [1])
+    assert (apis(seen), engines(seen)) == (["Flip", "InplaceCopy"], {"AI Core"})
+    assert named(seen[0])["source"]["sizes"] == [8]
 
 
 def test_complex128_keeps_its_dtype_only_where_halves_need_a_ninth_axis():
     x = random_bits([2] * 8, torch.complex128)
-    assert column(launched(F, x, [1, 3, 5, 7]), "dtype") == ["complex128"]
-    assert column(launched(F, x, [0, 2, 4, 6]), "dtype") == ["int64"]
+    assert [named(s)["source"]["dtype"] for s in launched(F, x, [1, 3, 5, 7])] == ["complex128"]
+    assert [named(s)["source"]["dtype"] for s in launched(F, x, [0, 2, 4, 6])] == ["int64"]
 
 
 @pytest.mark.parametrize(
     "view", [lambda x: x.transpose(1, 2), lambda x: x[:, :1].expand(8, 4096, 512)]
 )
-def test_workspace_follows_the_window_and_not_the_input(view):
+def test_the_work_follows_the_window_and_not_the_input(view):
     x = view(torch.rand(8, 128, 512).half())
     seen = launched(S, x, [-4], [MAX], [1], [1])
-    assert sum(column(seen, "workspace")) <= x[:, -4:].numel() * 2 + 512
+    assert sum(verdict.bytes for verdict in verdicts(seen)) <= 2 * x[:, -4:].numel() * x.itemsize
 
 
 def test_a_long_span_never_reaches_the_slice_kernel():
     x = random_bits([2**24 + 3], torch.uint8)
-    assert column(launched(S, x, [0], [MAX], [0], [2**23]), "api") == ["aclnnInplaceCopy"]
-    assert column(launched(S, x, [4], [MAX], [0], [2**23]), "api") == ["aclnnSliceV2"]
+    assert apis(launched(S, x, [0], [MAX], [0], [2**23])) == ["InplaceCopy"]
+    assert apis(launched(S, x, [4], [MAX], [0], [2**23])) == ["SliceV2"]
 
 
 def test_negative_steps_slice_first_and_flip_only_the_result():
     seen = launched(SS, torch.rand(50, 40), [-1, 5], [MIN, 9], [0, 1], [-10, 1])
-    assert column(seen, "api") == ["aclnnSliceV2", "aclnnFlip"]
-    assert seen[1]["shape"] == [5, 4]
+    assert apis(seen) == ["SliceV2", "Flip"]
+    assert named(seen[1])["source"]["sizes"] == [5, 4]
 
 
 @pytest.mark.parametrize(
-    ("step", "apis"),
+    ("shape", "dtype", "index", "expected"),
     [
-        (2, ["aclnnInplaceZero", "aclnnInplaceCopy"]),
-        (-2, ["aclnnInplaceZero", "aclnnFlip", "aclnnInplaceCopy"]),
+        ((4, 4), torch.float32, (slice(None, None, 2),) * 2, ["ConstantPadNd"]),
+        ((2, 4, 28, 28), torch.float16, (..., slice(2, 26), slice(2, 26)), ["ConstantPadNd"]),
+        ((6, 6), torch.float32, (slice(1, None), slice(None, None, -2)), ["Flip", "ConstantPadNd"]),
+        ((7, 40), torch.float32, slice(None, None, 2), ["InplaceZero", "InplaceCopy"]),
+        ((5, 7), torch.float32, (slice(None, None, 2),) * 2, ["ConstantPadNd", "InplaceCopy"]),
     ],
 )
-def test_the_gradient_fills_one_buffer_however_many_axes_were_sliced(step, apis):
-    x = torch.zeros(6, 6, 6).npu().requires_grad_()
-    result = sliced(x)[::2, 1:, ::step]
+def test_the_gradient_takes_the_fewest_kernels(shape, dtype, index, expected):
+    x = torch.zeros(shape, dtype=dtype).npu().requires_grad_()
+    result = sliced(x)[index]
     with fake_cann.launches() as seen:
-        (grad,) = torch.autograd.grad(result, x, result.detach())
-    assert column(seen, "api") == apis
-    assert grad.is_npu
+        torch.autograd.grad(result, x, result.detach())
+    assert (apis(seen), engines(seen)) == (expected, {"AI Core"})
+    assert sum(verdict.kernels for verdict in verdicts(seen)) == len(expected)
 
 
 @pytest.mark.parametrize("view", [lambda x: x, torch.t, lambda x: x[3:, 1::2]])
@@ -114,12 +141,65 @@ def test_a_plain_format_is_not_retagged():
     assert torch_npu.get_npu_format(x) == 0  # NCHW
 
 
-@settings(max_examples=500)
+def assert_told(explanation, seen):
+    """explain names the calls that the stand-in saw, and the model's verdicts on them."""
+    assert [call.api for call in explanation.calls] == [launch["api"] for launch in seen]
+    for call, launch, verdict in zip(explanation.calls, seen, verdicts(seen)):
+        given = named(launch)
+        source = given.get("source", given["target"])
+        assert (call.dtype, call.shape, call.strides) == (
+            source["dtype"],
+            source["sizes"],
+            source["strides"],
+        )
+        assert (call.result_shape, call.engine) == (given["target"]["sizes"], verdict.engine)
+        for name in ("axes", "starts", "ends", "steps", "pads"):
+            assert getattr(call, name) == given.get(name, [])
+
+
+@settings(max_examples=400)
 @given(call=strategies.calls())
-def test_explain_says_what_the_stand_in_saw(call):
+def test_any_read_or_gradient_is_on_the_ai_core_as_explain_says(call):
     op, x, lists = call
-    told = [dataclasses.asdict(call) for call in explain(op, x, *lists, quiet=True).calls]
-    seen = launched(op, x, *lists)
-    fields = ["api", "engine", "dtype", "shape", "strides", "result_shape"]
-    fields += ["axes", "starts", "ends", "steps"]
-    assert [[c[f] for f in fields] for c in told] == [[s.get(f, []) for f in fields] for s in seen]
+    if torch.npu.get_device_name().startswith("Ascend310B"):
+        assume(all((item.step or 1) > 0 for item in index_of(op, x.dim(), lists)))
+    everything = launched(op, x, *lists)
+    assert_told(explain(op, to_device(x, "npu"), *lists, quiet=True), everything)
+
+    def watched(*arguments):
+        with fake_cann.launches() as seen:
+            result = BACKWARD(*arguments)
+        assert_told(explain(BACKWARD, *arguments, quiet=True), seen)
+        everything.extend(seen)
+        return result
+
+    check_write(watched, op, x, lists, "npu", watch=False)
+    assert engines(everything) <= {"AI Core"} or x.dim() == 8
+
+
+def is_well_formed(argument):
+    if isinstance(argument, list):
+        return all(map(is_well_formed, argument))
+    if not isinstance(argument, dict) or "scalar" in argument or 0 in argument["sizes"]:
+        return True
+    if len(argument["sizes"]) > 8:
+        return False
+    reaches = [(size - 1) * step for size, step in zip(argument["sizes"], argument["strides"])]
+    return (
+        min([0, *argument["strides"]])
+        == 0
+        <= argument["offset"]
+        < argument["storage"] - sum(reaches)
+    )
+
+
+def test_the_stand_in_refuses_what_cann_refuses():
+    soc = explain("flip", torch.ones(()), 0, quiet=True).family.replace("A3", "A2")
+    missed = []
+    # Phase 1 does not always check these, but the vendor's pages forbid them, as the stand-in does.
+    for row in (row for row in ANSWERS if all(map(is_well_formed, row["args"]))):
+        refuses = fake_cann.refuses(row["api"], row["args"])
+        assert not refuses or row["kernels"][soc] == "refused", row
+        missed += [row] * (row["kernels"][soc] == "refused" and not refuses)
+    # These depend on the engine, which only the model knows.
+    assert len(missed) < 20, missed

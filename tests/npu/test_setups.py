@@ -26,10 +26,10 @@ def test_queue_modes(queue):
     rerun("tests/npu/test_runtime.py", "-k", chosen, TASK_QUEUE_ENABLE=queue)
 
 
-@pytest.mark.parametrize("soc", CHIPS)
+@pytest.mark.parametrize("soc", [*CHIPS, "Ascend310B4"])
 @pytest.mark.slow
-def test_explain_and_values_on_each_chip(soc):
-    rerun("tests/npu/test_routes.py", "-k", "explain", FAKE_CANN_SOC=soc)
+def test_routes_and_values_on_each_chip(soc):
+    rerun("tests/npu/test_routes.py", "-k", "explain or refuses", FAKE_CANN_SOC=soc)
 
 
 @pytest.mark.parametrize(

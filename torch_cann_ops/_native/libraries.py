@@ -26,6 +26,7 @@ COMPILE_FLAGS = (
     *("-fvisibility=hidden", "-fvisibility-inlines-hidden"),
 )
 CPU_KERNELS = "cpu/kernels/choose.cpp"
+AVX512_KERNELS = "cpu/kernels/spread.cpp"
 
 _TORCH = Path(torch.__file__).parent
 
@@ -97,10 +98,12 @@ def _torch_library(name: str) -> Path:
 @cache
 def core() -> Library:
     """The ops, on every device but the NPU. It links only torch."""
-    names = sources.in_folders("aten", "ops", "device", "cpu", "route", "cann")
-    units = [_unit(name, "-O3") if name == CPU_KERNELS else _unit(name) for name in names]
+    names = sources.in_folders("aten", "ops", "device", "cpu", "route", "cann", "window")
+    units = [_unit(name) for name in names if name not in (CPU_KERNELS, AVX512_KERNELS)]
+    units.append(_unit(CPU_KERNELS, "-O3"))
     if platform.machine() == "x86_64":
         units.append(_unit(CPU_KERNELS, "-O3", "-mavx2"))
+        units.append(_unit(AVX512_KERNELS, "-O3", "-mavx512bw", "-mavx512vbmi"))
     return Library(
         name="cann_ops",
         built_for=f"torch{torch.__version__}",

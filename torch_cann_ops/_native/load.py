@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 import importlib.util
 import sys
+import warnings
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -48,6 +50,11 @@ CORE_PATH = _load(store.find_or_build(libraries.core()))
 SHORTCUT, SHORTCUT_STATUS = _import_shortcut()
 
 
+def shortcut_to(name: str) -> Callable[..., torch.Tensor | None]:
+    """A function of the shortcut library. It gives None for a call that it leaves to Python."""
+    return getattr(SHORTCUT, name, lambda *_arguments: None)
+
+
 @functools.cache
 def load_npu_library() -> Path | Exception:
     """Loads the NPU library, once torch_npu is imported. Returns its path, or why it failed."""
@@ -66,10 +73,17 @@ def _require_npu(op: str) -> None:
         raise RuntimeError(f"{op} cannot run on the NPU: {outcome}") from outcome
 
 
+def _load_npu_or_warn() -> None:
+    if isinstance(outcome := load_npu_library(), Exception):
+        warnings.warn(f"torch_cann_ops.enable() has no effect on the NPU: {outcome}", stacklevel=1)
+
+
 # Loading the NPU library loads torch_npu's, so it waits for the user to import torch_npu. If that
 # happens later, the first call on an NPU tensor comes here.
 _library = torch.library.Library("cann_internal", "FRAGMENT")
 _library.define("require_npu(str op) -> ()")
 _library.impl("require_npu", _require_npu, "CompositeImplicitAutograd")
+_library.define("load_npu_or_warn() -> ()")
+_library.impl("load_npu_or_warn", _load_npu_or_warn, "CompositeImplicitAutograd")
 if "torch_npu" in sys.modules:
     load_npu_library()

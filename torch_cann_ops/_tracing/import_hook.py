@@ -24,6 +24,8 @@ class _Follower:
             spec: Any = importlib.util.find_spec(name)
         finally:
             self._searching = False
+        if spec is None:
+            return None
         execute = spec.loader.exec_module
 
         def execute_then_follow(module: ModuleType) -> None:

@@ -1,99 +1,93 @@
-"""Lets inductor fuse our ops with their neighbours, and keeps our kernel where there are none.
-
-These are lowerings and not decompositions, because aten.slice guards on whether a bound is
-clamped and would recompile, and because only a lowering can see the neighbours.
-"""
+"""Joins our ops to inductor, which has no public way in. Without this they run, but unfused."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
-from torch._inductor import ir, lowering
-from torch._inductor.utils import convert_shape_to_inductor
-from torch._inductor.virtualized import V, ops
-from torch.fx import Node
-from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
-from torch.utils._sympy.functions import FloorDiv, ModularIndexing
 
-from torch_cann_ops._table import OPS, Op, Range, ShapeRule
+from torch_cann_ops._native import libraries, load
+from torch_cann_ops._table import OPS, Op
 
-_FUSIBLE_DTYPES = {
-    *(torch.float16, torch.bfloat16, torch.float32, torch.float64),
-    *(torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64),
-}
-
-Load = Callable[[Sequence[Any]], Any]
+# What a private name that has moved, or changed its arguments, raises.
+_MOVED = (ImportError, AttributeError, TypeError)
+_warned = False
 
 
-def _feeds_a_loop(node: Node) -> bool:
-    """Whether inductor generates code for something that reads this node."""
-    for user in node.users:
-        if user.op == "output" or user.target in lowering.needs_realized_inputs:
-            continue
-        if not getattr(user.target, "is_view", False) or _feeds_a_loop(user):
-            return True
-    return False
+def _warn_once(loss: str, error: Exception) -> None:
+    global _warned
+    if not _warned:
+        _warned = True
+        warnings.warn(
+            f"torch_cann_ops does not know the internals of torch {torch.__version__}, so under "
+            f"torch.compile its ops {loss}. Results are the same. The cause: {error!r}",
+            stacklevel=1,
+        )
 
 
-def _should_fuse(node: Node, x: ir.TensorBox, example: torch.Tensor, fields: list[Any]) -> bool:
-    if example.device.type == "npu":
-        return False  # generated code would lose the route
-    if example.dtype not in _FUSIBLE_DTYPES or example.is_neg() or free_unbacked_symbols(fields):
-        return False
-    source: Any = x
-    while isinstance(source, (ir.MutableBox, ir.BaseView)):
-        source = source.data
-    return example.device.type != "cpu" or isinstance(source, ir.Pointwise) or _feeds_a_loop(node)
+def _fused_or_else(
+    lower: Callable[..., Any], call: Callable[..., Any], op: Op, *arguments: Any
+) -> Any:
+    try:
+        fused = lower(op, *arguments)
+    except _MOVED as error:
+        _warn_once("are not fused", error)
+        fused = None
+    return call(op, *arguments) if fused is None else fused
 
 
-def _read(load: Load, ranges: list[Range], index: Sequence[Any]) -> Any:
-    return load([axis.start + axis.step * i for axis, i in zip(ranges, index)])
+def _key_the_disk_cache() -> None:
+    """Inductor's cache is keyed on its config, and knows nothing of our lowering."""
+    from torch._inductor import config
 
-
-def _write(load: Load, ranges: list[Range], signs: list[int], index: Sequence[Any]) -> Any:
-    def value(expression: Any) -> Any:
-        return ops.index_expr(expression, torch.int64)
-
-    source = []
-    inside = []
-    for axis, sign, i in zip(ranges, signs, index):
-        distance, stride = sign * (i - axis.start), sign * axis.step
-        source.append(FloorDiv(distance, stride))
-        if axis.length != axis.size:
-            inside.append(ops.ge(value(distance), value(0 * i)))
-            inside.append(ops.lt(value(distance), value(axis.length * stride)))
-        if stride != 1:
-            inside.append(ops.eq(value(ModularIndexing(distance, 1, stride)), value(0 * i)))
-    if not inside:
-        return load(source)
-    return ops.masked(functools.reduce(ops.and_, inside), lambda: load(source), 0.0)
-
-
-def _lower(op: Op, x: ir.TensorBox, *lists: Any) -> Any:
-    node = V.graph.current_node
-    examples: Any = torch.fx.map_arg(node.args, lambda argument: argument.meta["val"])
-    example, *example_lists = examples
-    traced = op.window(example.shape, *example_lists)
-    if not _should_fuse(node, x, example, [field for axis in traced for field in axis]):
-        return lowering.fallback_handler(op.overload, add_to_fallback_set=False)(x, *lists)
-
-    ranges = [Range(*convert_shape_to_inductor(axis)) for axis in traced]
-    if op.shape_rule is ShapeRule.SIZES:
-        signs = [1 if axis.step > 0 else -1 for axis in traced]
-        element = functools.partial(_write, x.make_loader(), ranges, signs)
-        shape = [axis.size for axis in ranges]
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    key = libraries.short_hash(sources, load.CORE_PATH.name)
+    if torch.__version__ < "2.8":
+        torch.compiler.config.cache_key_tag += key
     else:
-        element = functools.partial(_read, x.make_loader(), ranges)
-        shape = [axis.length for axis in ranges]
-    return ir.Pointwise.create(
-        device=x.get_device(), dtype=x.get_dtype(), inner_fn=element, ranges=shape
-    )
+        config.unsafe_marked_cacheable_functions["torch_cann_ops"] = key
 
 
-for _op in OPS:
-    lowering.register_lowering(_op.overload, type_promotion_kind=None)(
-        functools.partial(_lower, _op)
-    )
+def _register_lowerings() -> None:
+    from torch._inductor.lowering import register_lowering
+
+    from torch_cann_ops._tracing.lowering import as_call, as_loop
+
+    _key_the_disk_cache()
+    for op in OPS:
+        lower = functools.partial(_fused_or_else, as_loop, as_call, op)
+        register_lowering(op.overload, type_promotion_kind=None)(lower)
+
+
+def _allow_recomputation() -> None:
+    """The partitioner saves for backward the result of any op that is not on a list of its own."""
+    from torch._functorch import partitioners
+
+    default_list = partitioners.get_default_op_list
+
+    @functools.wraps(default_list)
+    def with_our_ops(*arguments: Any, **named: Any) -> Any:
+        kinds = default_list(*arguments, **named)
+        try:
+            for op in OPS:
+                kinds.recomputable_ops.add(op.overload.overloadpacket)
+                kinds.fusible_ops.add(op.overload.overloadpacket)
+        except _MOVED as error:
+            _warn_once("are saved for backward", error)
+        return kinds
+
+    partitioners.get_default_op_list = with_our_ops
+
+
+for _join, _loss in (
+    (_register_lowerings, "are not fused"),
+    (_allow_recomputation, "are saved for backward"),
+):
+    try:
+        _join()
+    except _MOVED as _error:
+        _warn_once(_loss, _error)

@@ -12,9 +12,7 @@ from torch_cann_ops._table import MAX_RANK, OPS, Op
 
 
 def _on_axes(op: Op, x: torch.Tensor, lists: Any, axes: list[int]) -> torch.Tensor:
-    arguments = list(lists)
-    arguments[op.axes_position] = axes
-    result: torch.Tensor = op.overload(x, *arguments)
+    result: torch.Tensor = op.overload(x, *op.with_axes(lists, axes))
     return result
 
 

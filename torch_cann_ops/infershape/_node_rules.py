@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from torch_cann_ops._explain import route
+from torch_cann_ops._routes import our_route
 from torch_cann_ops._table import BY_QUALIFIED_NAME, ShapeRule
 from torch_cann_ops.infershape import _rules
 from torch_cann_ops.infershape._context import NodeContext
@@ -104,7 +104,7 @@ def with_kernel(context: NodeContext, soc: str) -> NodeContext:
     sizes = [_ODD_SIZE if size == UNKNOWN else size for size in x.shape]
     example = torch.empty(sizes, dtype=x.dtype, device="meta")
     try:
-        calls = route(BY_QUALIFIED_NAME[context.type], example, lists, soc)
+        calls = our_route(BY_QUALIFIED_NAME[context.type], example, lists, soc).calls
     except NotImplementedError:
         return dataclasses.replace(context, note=f"{soc} has no flip")
     if not calls:

@@ -7,9 +7,6 @@
 namespace cann_ops::cpu::CANN_OPS_ISA {
 namespace {
 
-// Below this, making a shuffle's tables takes longer than the copy.
-constexpr int64_t kWorthPlanning = 512;
-
 Rows rows_along_last(const char* source, char* target, Axes axes) {
   const Axis column = axes.empty() ? kSingle : axes.pop_back();
   return {source, target, axes, column};

@@ -9,6 +9,9 @@ namespace cann_ops::cpu {
 // that it copies.
 using Kernel = void (*)(const char* source, char* target, Axes axes);
 
+// Below this many bytes, making a kernel's tables takes longer than the copy.
+constexpr int64_t kWorthPlanning = 512;
+
 // choose.cpp is compiled once for each of these. The baseline is SSE2 on x86-64 and NEON on
 // aarch64. All else in this folder has internal linkage: the linker keeps one copy of a shared
 // inline function, and the AVX2 copy would crash an older processor.
@@ -17,6 +20,11 @@ void copy(const char* source, char* target, Axes axes);
 }
 namespace avx2 {
 void copy(const char* source, char* target, Axes axes);
+}
+
+// With AVX-512 VBMI: as a Kernel for a target with short gaps, and false for any other.
+namespace avx512 {
+bool try_spread(const char* source, char* target, Axes axes);
 }
 
 }  // namespace cann_ops::cpu

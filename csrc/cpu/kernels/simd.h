@@ -6,7 +6,10 @@
 #include <cstring>
 #include <utility>
 
-#if defined(__AVX2__)
+#if defined(__AVX512VBMI__)
+#include <immintrin.h>
+#define CANN_OPS_ISA avx512
+#elif defined(__AVX2__)
 #include <immintrin.h>
 #define CANN_OPS_ISA avx2
 #else

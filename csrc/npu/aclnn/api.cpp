@@ -40,9 +40,13 @@ const std::string& kept_for_ever(const std::string& text) {
   return *kept.insert(text).first;
 }
 
-const char* ask_runtime(const char* name) {
+void* find_runtime_function(const char* name) {
   static void* const runtime = dlopen("libascendcl.so", RTLD_LAZY);
-  const auto function = reinterpret_cast<const char* (*)()>(dlsym(runtime, name));
+  return dlsym(runtime, name);
+}
+
+const char* ask_runtime(const char* name) {
+  const auto function = reinterpret_cast<const char* (*)()>(find_runtime_function(name));
   return function == nullptr ? nullptr : function();
 }
 
@@ -69,8 +73,6 @@ const BaseApi& base_api() {
     bind(found.create_int_array, find_function("aclCreateIntArray"));
     bind(found.create_scalar, find_function("aclCreateScalar"));
     bind(found.destroy_scalar, find_function("aclDestroyScalar"));
-    bind(found.create_tensor_list, find_function("aclCreateTensorList"));
-    bind(found.destroy_tensor_list, find_function("aclDestroyTensorList"));
     bind(found.destroy_tensor, find_function("aclDestroyTensor"));
     bind(found.destroy_int_array, find_function("aclDestroyIntArray"));
     bind(found.destroy_executor, find_optional_function("aclDestroyAclOpExecutor"));

@@ -7,13 +7,15 @@
 struct aclTensor;
 struct aclIntArray;
 struct aclScalar;
-struct aclTensorList;
 struct aclOpExecutor;
 
 namespace cann_ops::aclnn {
 
 // Raises, with the remedy, if CANN's op libraries or this function in them are missing.
 void* find_function(const char* name);
+
+// A function of libascendcl.so, or null.
+void* find_runtime_function(const char* name);
 
 // Calls a function of libascendcl.so that takes nothing and returns text or null.
 const char* ask_runtime(const char* name);
@@ -34,8 +36,6 @@ struct BaseApi {
   aclIntArray* (*create_int_array)(const int64_t* values, uint64_t count);
   aclScalar* (*create_scalar)(void* value, int dtype);
   int (*destroy_scalar)(const aclScalar*);
-  aclTensorList* (*create_tensor_list)(const aclTensor* const* tensors, uint64_t count);
-  int (*destroy_tensor_list)(const aclTensorList*);  // and the tensors in it
   int (*destroy_tensor)(const aclTensor*);
   int (*destroy_int_array)(const aclIntArray*);
   // CANN's older releases lack these two.
@@ -71,5 +71,8 @@ using SliceV2 =
 using Flip = Operator<const aclTensor* /*self*/, const aclIntArray* /*dims*/, aclTensor* /*out*/>;
 using InplaceCopy = Operator<aclTensor* /*target*/, const aclTensor* /*source*/>;
 using InplaceZero = Operator<aclTensor* /*target*/>;
+using InplaceFillScalar = Operator<aclTensor* /*target*/, const aclScalar* /*value*/>;
+using ConstantPadNd = Operator<const aclTensor* /*self*/, const aclIntArray* /*pads*/,
+                               const aclScalar* /*value*/, aclTensor* /*out*/>;
 
 }  // namespace cann_ops::aclnn

@@ -5,7 +5,6 @@
 
 #include <memory>
 #include <type_traits>
-#include <vector>
 
 #include "npu/aclnn/api.h"
 #include "npu/aclnn/status.h"
@@ -16,7 +15,6 @@ struct Destroy {
   void operator()(aclTensor* tensor) const { base_api().destroy_tensor(tensor); }
   void operator()(aclIntArray* array) const { base_api().destroy_int_array(array); }
   void operator()(aclScalar* scalar) const { base_api().destroy_scalar(scalar); }
-  void operator()(aclTensorList* list) const { base_api().destroy_tensor_list(list); }
   void operator()(aclOpExecutor* executor) const {
     if (base_api().destroy_executor != nullptr) {
       base_api().destroy_executor(executor);
@@ -66,20 +64,6 @@ inline Owned<aclIntArray> describe(const std::string& api, c10::IntArrayRef valu
 
 inline Owned<aclScalar> describe(const std::string& api, Scalar scalar) {
   return own(base_api().create_scalar(&scalar.bits, scalar.dtype), api, "aclCreateScalar");
-}
-
-inline Owned<aclTensorList> describe(const std::string& api, c10::ArrayRef<TensorView> views) {
-  std::vector<Owned<aclTensor>> owners;
-  std::vector<const aclTensor*> tensors;
-  for (const TensorView& view : views) {
-    tensors.push_back(owners.emplace_back(describe(api, view)).get());
-  }
-  auto list = own(base_api().create_tensor_list(tensors.data(), tensors.size()), api,
-                  "aclCreateTensorList");
-  for (Owned<aclTensor>& now_the_lists : owners) {
-    (void)now_the_lists.release();  // NOLINT(bugprone-unused-return-value)
-  }
-  return list;
 }
 
 // A number or a flag goes to CANN as it is.

@@ -9,11 +9,8 @@ __attribute__((weak)) aclrtStream GetAclStream();
 __attribute__((weak)) void InitExecSubTheadCtx(aclrtStream stream);
 
 namespace cann_ops::aclnn {
-namespace {
 
-// The allocator behind at::empty, without the cost of a tensor. torch_npu's allocate_workspace
-// draws on another pool.
-c10::DataPtr take_workspace(const std::string& api, uint64_t size) {
+c10::DataPtr take_workspace(std::string_view api, uint64_t size) {
   try {
     return size == 0 ? c10::DataPtr() : c10_npu::NPUCachingAllocator::get()->allocate(size);
   } catch (const c10::OutOfMemoryError& error) {
@@ -23,8 +20,6 @@ c10::DataPtr take_workspace(const std::string& api, uint64_t size) {
   }
 }
 
-}  // namespace
-
 void* prepare_thread() {
   // A torch_npu op that threw in phase 1 leaves its cache key behind, and CANN would file our
   // plan under it.
@@ -33,6 +28,17 @@ void* prepare_thread() {
   }
   // Without `false`, asking for the stream drains the task queue.
   return GetAclStream != nullptr ? GetAclStream() : c10_npu::getCurrentNPUStream().stream(false);
+}
+
+void set_bytes(void* first, int64_t count, uint8_t value) {
+  using Memset = int(void* first, size_t room, int32_t value, size_t count, void* stream);
+  static const std::string& api = kept_for_ever("aclrtMemsetAsync");
+  static auto* const set = reinterpret_cast<Memset*>(find_runtime_function(api.c_str()));
+  TORCH_CHECK(set != nullptr, "cannot call ", api, ": libascendcl.so lacks it. Reinstall CANN.");
+  at_npu::native::OpCommand::RunOpApiV2(api, [=, stream = prepare_thread()] {
+    check_status(api, set(first, count, value, count, stream));
+    return 0;
+  });
 }
 
 void enqueue(const std::string& api, Execute* execute, std::shared_ptr<Plan> plan, void* stream) {

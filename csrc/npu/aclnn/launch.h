@@ -1,6 +1,8 @@
 // The two-phase aclnn call, in order with torch_npu's own work and without a sync.
 #pragma once
 
+#include <c10/core/Allocator.h>
+
 #include <tuple>
 
 #include "npu/aclnn/descriptors.h"
@@ -19,11 +21,18 @@ struct Plan {
 // The current stream, with its core limits applied to this thread for phase 1.
 void* prepare_thread();
 
+// From the allocator behind at::empty, without the cost of a tensor. torch_npu's
+// allocate_workspace draws on another pool.
+c10::DataPtr take_workspace(std::string_view api, uint64_t size);
+
+// aclrtMemsetAsync on the current stream, in order with the aclnn calls.
+void set_bytes(void* first, int64_t count, uint8_t value);
+
 // Takes the workspace and hands phase 2 to torch_npu's task queue. `api` outlives the queue.
 void enqueue(const std::string& api, Execute* execute, std::shared_ptr<Plan> plan, void* stream);
 
-// Calls `op` on the current device and stream. Each argument is a TensorView, a list of them, a
-// list of ints, a Scalar, or a plain number.
+// Calls `op` on the current device and stream. Each argument is a TensorView, a list of ints,
+// a Scalar, or a plain number.
 template <class Op, class... Arguments>
 void launch(const Op& op, const Arguments&... arguments) {
   using Descriptors = std::tuple<decltype(describe(op.name, arguments))...>;

@@ -30,7 +30,9 @@ constexpr Status kStatuses[] = {
     {561001, "ACLNN_ERR_INNER_INFERSHAPE_ERROR", kReport},
     {561002, "ACLNN_ERR_INNER_TILING_ERROR", kReport},
     {561003, "ACLNN_ERR_INNER_FIND_KERNEL_ERROR", kInstallKernels},
-    {561103, "ACLNN_ERR_INNER_NULLPTR", kInstallKernels},
+    {561103, "ACLNN_ERR_INNER_NULLPTR",
+     "CANN gives this status for any failure below its argument checks, so its own text tells "
+     "more. Run again with ASCEND_SLOG_PRINT_TO_STDOUT=1 to see CANN's log."},
     {561107, "ACLNN_ERR_INNER_OPP_PATH_NOT_FOUND",
      "Source CANN's set_env.sh, which sets ASCEND_OPP_PATH."},
     {561112, "ACLNN_ERR_INNER_OPP_KERNEL_PKG_NOT_FOUND", kInstallKernels},

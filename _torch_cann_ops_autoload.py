@@ -1,0 +1,12 @@
+"""torch calls this at the end of `import torch`. It stands outside the package to cost nothing."""
+
+import os
+
+
+def autoload() -> None:
+    """Imports the package if TORCH_CANN_OPS_ENABLE is set.
+
+    The package reads the variable once it has loaded, since it may be half imported at this point.
+    """
+    if os.environ.get("TORCH_CANN_OPS_ENABLE", "") not in ("", "0"):
+        import torch_cann_ops  # noqa: F401

@@ -1,0 +1,211 @@
+// aten::cat, which also serves stack on the CPU, and aten::roll, which torch builds from it.
+#include <ATen/EmptyTensor.h>
+#include <ATen/core/IListRef.h>
+#include <ATen/ops/cat_ops.h>
+#include <ATen/ops/roll_ops.h>
+
+#include "aten/intercept.h"
+#include "cpu/pieces.h"
+
+namespace cann_ops::aten {
+namespace {
+
+// torch.cat gives channels-last only if every piece looks like it.
+at::MemoryFormat format_of(const View& view) {
+  if (c10::is_channels_last_strides_2d(as_array(view.sizes), as_array(view.strides))) {
+    return at::MemoryFormat::ChannelsLast;
+  }
+  return c10::is_channels_last_strides_3d(as_array(view.sizes), as_array(view.strides))
+             ? at::MemoryFormat::ChannelsLast3d
+             : at::MemoryFormat::Contiguous;
+}
+
+at::MemoryFormat shared_format(at::MemoryFormat a, at::MemoryFormat b) {
+  return a == b ? a : at::MemoryFormat::Contiguous;
+}
+
+View narrowed(View view, size_t dim, int64_t start, int64_t length) {
+  view.offset += start * view.strides[dim];
+  view.sizes[dim] = length;
+  return view;
+}
+
+bool is_legacy_empty(const at::Tensor& piece) { return piece.dim() == 1 && piece.numel() == 0; }
+
+struct Cat {
+  using Op = at::_ops::cat;
+
+  // The result's shape, if the pieces fit together.
+  template <class Pieces>
+  static std::optional<Shape<int64_t>> joined_sizes(const Pieces& pieces, size_t dim) {
+    auto joined = Shape<int64_t>::of((*pieces.begin()).sizes());
+    if (joined.empty()) {
+      return std::nullopt;
+    }
+    joined[dim] = 0;
+    for (const at::Tensor& piece : pieces) {
+      if (!is_describable(piece) || piece.sizes().size() != joined.size()) {
+        return std::nullopt;
+      }
+      auto sizes = Shape<int64_t>::of(piece.sizes());
+      sizes[dim] = joined[dim] += std::min(sizes[dim], kLongestStep);
+      if (sizes != joined || piece.sizes()[dim] > kLongestStep) {
+        return std::nullopt;
+      }
+    }
+    return fits_in_memory(joined, (*pieces.begin()).element_size()) ? std::optional(joined)
+                                                                    : std::nullopt;
+  }
+
+  // Below this, a piece costs more to plan than to copy.
+  static bool are_large(const at::ITensorListRef& pieces) {
+    size_t bytes = 0;
+    for (const at::Tensor& piece : pieces) {
+      bytes += piece.numel() * piece.itemsize();
+    }
+    return bytes > kSmallBytes * pieces.size();
+  }
+
+  static std::optional<at::Tensor> on_cpu(const at::ITensorListRef& tensors, int64_t axis) {
+    if (!are_large(tensors)) {
+      return std::nullopt;
+    }
+    const at::Tensor& first = *tensors.begin();
+    const auto dim = wrapped(axis, first.dim());
+    const auto alike = [&](const at::Tensor& piece) { return are_alike(piece, first); };
+    const auto sizes = dim && std::all_of(tensors.begin(), tensors.end(), alike)
+                           ? joined_sizes(tensors, *dim)
+                           : std::nullopt;
+    if (!dim || !sizes) {
+      return std::nullopt;
+    }
+    at::MemoryFormat format = first.suggest_memory_format();
+    for (const at::Tensor& piece : tensors) {
+      format = shared_format(format, piece.suggest_memory_format());
+    }
+    at::Tensor result = at::detail::empty_cpu(as_array(*sizes), first.scalar_type(), false, format);
+    std::vector<cpu::Piece> pieces;
+    int64_t start = 0;
+    for (const at::Tensor& piece : tensors) {
+      const int64_t length = piece.sizes()[*dim];
+      if (length > 0) {
+        pieces.push_back({piece.storage().data(), view_of(piece),
+                          narrowed(view_of(result), *dim, start, length)});
+      }
+      start += length;
+    }
+    cpu::move_pieces(pieces, result.mutable_data_ptr(), first.element_size());
+    return result;
+  }
+
+  // torch_npu drops the pieces of shape [0].
+  static std::vector<at::Tensor> kept(const at::ITensorListRef& tensors) {
+    std::vector<at::Tensor> pieces;
+    std::remove_copy_if(tensors.begin(), tensors.end(), std::back_inserter(pieces),
+                        is_legacy_empty);
+    return pieces;
+  }
+
+  static MaybeRoute native(cann::Chip chip, const at::ITensorListRef& tensors, int64_t axis) {
+    const std::vector<at::Tensor> pieces = kept(tensors);
+    const auto dim = pieces.empty() || !is_describable(pieces[0]) ? std::nullopt
+                                                                  : wrapped(axis, pieces[0].dim());
+    const auto sizes = dim ? joined_sizes(pieces, *dim) : std::nullopt;
+    if (!dim || !sizes) {
+      return std::nullopt;
+    }
+    cann::Call call{cann::Api::kCat};
+    at::ScalarType promoted = pieces[0].scalar_type();
+    for (const at::Tensor& piece : tensors) {
+      const auto is_rare = [](at::ScalarType dtype) {
+        return c10::isFloat8Type(dtype) || c10::isBarebonesUnsignedType(dtype);
+      };
+      if (piece.scalar_type() != promoted && (is_rare(promoted) || is_rare(piece.scalar_type()))) {
+        return std::nullopt;  // torch refuses to promote these
+      }
+      promoted = c10::promoteTypes(promoted, piece.scalar_type());
+    }
+    std::transform(pieces.begin(), pieces.end(), std::back_inserter(call.others), descriptor_of);
+    call.source = call.others[0];
+    call.target = cann::contiguous_tensor(cann_dtype(promoted), *sizes);
+    call.axes.push_back(static_cast<int64_t>(*dim));
+    return native_call(std::move(call), chip);
+  }
+
+  static MaybeRoute cure(cann::Chip chip, const at::ITensorListRef& tensors, int64_t axis) {
+    const auto alike = [&](const at::Tensor& piece) { return are_alike(piece, *tensors.begin()); };
+    const MaybeRoute route = native(chip, tensors, axis);
+    if (!route || !std::all_of(tensors.begin(), tensors.end(), alike)) {
+      return std::nullopt;
+    }
+    return route::plan_relabelled(route->steps[0].call, chip);
+  }
+
+  static at::Tensor on_npu(const route::Route& route, c10::DispatchKeySet keys,
+                           const at::ITensorListRef& tensors, int64_t /*axis*/) {
+    const cann::Call& call = route.steps[0].call;
+    std::vector<at::Tensor> pieces = kept(tensors);
+    std::transform(pieces.begin(), pieces.end(), call.others.begin(), pieces.begin(), relabelled);
+    return with_dtype_of(*tensors.begin(), Op::redispatch(keys, pieces, call.axes[0]));
+  }
+};
+
+// torch rolls one axis at a time, each with a cat. This moves every corner once.
+struct Roll : NotOnNpu {
+  using Op = at::_ops::roll;
+  static constexpr size_t kMostAxes = 3;
+
+  static std::optional<at::Tensor> on_cpu(const at::Tensor& self, c10::SymIntArrayRef symbolic,
+                                          at::IntArrayRef axes) {
+    const auto shifts = c10::asIntArrayRefSlowOpt(symbolic);
+    if (axes.size() < 2 || axes.size() > kMostAxes ||
+        self.numel() * self.itemsize() <= kSmallBytes || !shifts || shifts->size() != axes.size() ||
+        !is_ordinary(self)) {
+      return std::nullopt;
+    }
+    // The result's layout is what the chain of cats would give.
+    View layout = view_of(self);
+    at::MemoryFormat format{};
+    std::array<int64_t, kMaxRank> total{};
+    for (size_t i = 0; i < axes.size(); ++i) {
+      const auto dim = wrapped(axes[i], self.dim());
+      if (!dim) {
+        return std::nullopt;
+      }
+      const int64_t size = layout.sizes[*dim];
+      const int64_t shift = ((*shifts)[i] % size + size) % size;
+      total[*dim] = (total[*dim] + shift) % size;
+      format = shared_format(format_of(narrowed(layout, *dim, 0, shift)),
+                             format_of(narrowed(layout, *dim, 0, size - shift)));
+      layout.strides =
+          format == at::MemoryFormat::Contiguous
+              ? contiguous_view(layout.sizes).strides
+              : Shape<int64_t>::of(format == at::MemoryFormat::ChannelsLast
+                                       ? c10::get_channels_last_strides_2d(self.sizes())
+                                       : c10::get_channels_last_strides_3d(self.sizes()));
+    }
+    at::Tensor result = at::detail::empty_cpu(self.sizes(), self.scalar_type(), false, format);
+    std::vector<cpu::Piece> pieces{{self.storage().data(), view_of(self), view_of(result)}};
+    for (size_t dim = 0; dim < layout.sizes.size(); ++dim) {
+      const int64_t shift = total[dim];
+      const int64_t rest = layout.sizes[dim] - shift;
+      for (size_t i = shift == 0 ? 0 : pieces.size(); i-- > 0;) {
+        const cpu::Piece whole = pieces[i];
+        pieces[i] = {whole.source, narrowed(whole.from, dim, 0, rest),
+                     narrowed(whole.to, dim, shift, rest)};
+        pieces.push_back({whole.source, narrowed(whole.from, dim, rest, shift),
+                          narrowed(whole.to, dim, 0, shift)});
+      }
+    }
+    cpu::move_pieces(pieces, result.mutable_data_ptr(), self.element_size());
+    return result;
+  }
+};
+
+const Family kFamily(intercept<Cat, Roll>);
+
+}  // namespace
+
+TORCH_LIBRARY_FRAGMENT(cann_internal, library) { define_diagnoses<Cat>(library); }
+
+}  // namespace cann_ops::aten

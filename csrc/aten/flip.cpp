@@ -1,0 +1,70 @@
+// aten::flip, which also serves fliplr, flipud and rot90.
+#include <ATen/core/Tensor.h>
+#include <ATen/ops/empty_like.h>
+#include <ATen/ops/flip_ops.h>
+
+#include "aten/intercept.h"
+#include "device/cpu.h"
+
+namespace cann_ops::aten {
+namespace {
+
+struct Flip {
+  using Op = at::_ops::flip;
+
+  static std::optional<Window<int64_t>> window_of(const at::Tensor& self, at::IntArrayRef dims) {
+    Window<int64_t> window = whole_window(self.sizes());
+    for (const int64_t axis : dims) {
+      const auto dim = wrapped(axis, self.dim());
+      if (!dim || (window.empty() ? dims.size() > 1 : window[*dim].step < 0)) {
+        return std::nullopt;
+      }
+      if (!window.empty()) {
+        window[*dim] = reversed_range(window[*dim].size);
+      }
+    }
+    return window;
+  }
+
+  static std::optional<at::Tensor> on_cpu(const at::Tensor& self, at::IntArrayRef dims) {
+    const auto window =
+        is_ordinary(self) && self.numel() > 0 ? window_of(self, dims) : std::nullopt;
+    if (!window) {
+      return std::nullopt;
+    }
+    at::Tensor result = at::empty_like(self, at::MemoryFormat::Preserve);
+    Cpu::move(self, through(*window, view_of(self)), result, view_of(result));
+    return result;
+  }
+
+  static MaybeRoute native(cann::Chip chip, const at::Tensor& self, at::IntArrayRef dims) {
+    if (!is_describable(self) || dims.size() > kMaxRank) {
+      return std::nullopt;
+    }
+    cann::Call call{cann::Api::kFlip, descriptor_of(self)};
+    call.target = cann::contiguous_tensor(call.source.dtype, call.source.view.sizes);
+    call.axes.append(dims);
+    return native_call(std::move(call), chip);
+  }
+
+  static MaybeRoute cure(cann::Chip chip, const at::Tensor& self, at::IntArrayRef dims) {
+    const auto window = is_ordinary(self) ? window_of(self, dims) : std::nullopt;
+    if (!window) {
+      return std::nullopt;
+    }
+    return route::plan_read(*window, operand_of(self, route::kInput), chip);
+  }
+
+  static at::Tensor on_npu(const route::Route& route, c10::DispatchKeySet /*keys*/,
+                           const at::Tensor& self, at::IntArrayRef /*dims*/) {
+    return run_into_new(route, self, self.sizes());
+  }
+};
+
+const Family kFamily(intercept<Flip>);
+
+}  // namespace
+
+TORCH_LIBRARY_FRAGMENT(cann_internal, library) { define_diagnoses<Flip>(library); }
+
+}  // namespace cann_ops::aten

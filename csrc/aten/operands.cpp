@@ -1,0 +1,138 @@
+#include "aten/operands.h"
+
+#include <ATen/ScalarOps.h>
+#include <ATen/ops/empty.h>
+
+#include <cstring>
+
+namespace cann_ops::aten {
+namespace {
+
+// The first and the last byte, as addresses. A meta tensor has none, so it counts from zero.
+Reach bytes_of(const at::TensorBase& tensor) {
+  const auto base =
+      reinterpret_cast<intptr_t>(tensor.is_meta() ? nullptr : tensor.storage().data());
+  const Reach reach = reach_of(view_of(tensor));
+  const int64_t width = tensor.element_size();
+  return {base + reach.lowest * width, base + (reach.highest + 1) * width - 1};
+}
+
+}  // namespace
+
+bool is_describable(const at::TensorBase& tensor) {
+  return tensor.layout() == at::kStrided && tensor.has_storage() && !tensor.is_nested() &&
+         !tensor.is_quantized() && !tensor.unsafeGetTensorImpl()->has_symbolic_sizes_strides() &&
+         tensor.dim() <= static_cast<int64_t>(kMaxRank);
+}
+
+bool is_ordinary(const at::TensorBase& tensor) {
+  using Key = c10::DispatchKey;
+  // Any other key stands for a lazy sign, a subclass, names, or the like.
+  static const c10::DispatchKeySet kHarmless{
+      Key::Dense,       Key::ADInplaceOrView,     Key::AutogradFunctionality,
+      Key::AutocastCPU, Key::AutocastPrivateUse1,
+  };
+  if ((tensor.key_set() - kHarmless).highestFunctionalityKey() != Key::Undefined ||
+      !is_describable(tensor) || cann_dtype(tensor.scalar_type()) == cann::Dtype::kOther) {
+    return false;
+  }
+  if (tensor.is_privateuseone()) {
+    const NpuBackend* backend = npu_backend();
+    if (backend == nullptr || !backend->has_plain_format(tensor)) {
+      return false;
+    }
+  }
+  return tensor.numel() == 0 || lies_in_storage(tensor, view_of(tensor));
+}
+
+bool are_alike(const at::TensorBase& a, const at::TensorBase& b) {
+  return a.dtype() == b.dtype() && a.device() == b.device() && is_ordinary(a) && is_ordinary(b);
+}
+
+bool may_overlap(const at::TensorBase& a, const at::TensorBase& b) {
+  if (a.is_meta() && !a.is_alias_of(b)) {
+    return false;
+  }
+  const Reach first = bytes_of(a);
+  const Reach second = bytes_of(b);
+  return first.lowest <= second.highest && second.lowest <= first.highest;
+}
+
+bool may_overlap_itself(const View& view) {
+  // From the inside out, each axis must step past all that the axes inside it cover.
+  const Axes axes = move_between(view, view, 1).axes;
+  int64_t covered = axes.back().length;
+  for (size_t dim = axes.size() - 1; dim-- > 0;) {
+    if (axes[dim].target_stride < covered) {
+      return true;
+    }
+    covered += (axes[dim].length - 1) * axes[dim].target_stride;
+  }
+  return false;
+}
+
+std::optional<View> broadcast(const View& view, const Shape<int64_t>& sizes) {
+  if (view.sizes.size() > sizes.size()) {
+    return std::nullopt;
+  }
+  View grown{view.offset, sizes, sizes};
+  const size_t added = sizes.size() - view.sizes.size();
+  for (size_t dim = 0; dim < sizes.size(); ++dim) {
+    const int64_t size = dim < added ? 1 : view.sizes[dim - added];
+    if (size != 1 && size != sizes[dim]) {
+      return std::nullopt;
+    }
+    grown.strides[dim] = size == 1 ? 0 : view.strides[dim - added];
+  }
+  return grown;
+}
+
+std::optional<route::Fill> fill_of(const at::Scalar& value, at::ScalarType dtype) {
+  at::Tensor element;
+  try {
+    element = at::detail::scalar_tensor_static(value, dtype, at::kCPU);
+  } catch (const std::exception&) {
+    return std::nullopt;  // the native op then says what is wrong, in its own words
+  }
+  route::Fill fill{};
+  for (size_t byte = 0; byte < fill.size(); byte += element.itemsize()) {
+    std::memcpy(&fill[byte], element.const_data_ptr(), element.itemsize());
+  }
+  return fill;
+}
+
+cann::Tensor descriptor_of(const at::TensorBase& tensor) {
+  return {cann_dtype(tensor.scalar_type()), view_of(tensor),
+          static_cast<int64_t>(tensor.storage().nbytes() / tensor.itemsize())};
+}
+
+route::Route native_call(cann::Call call, cann::Chip chip) {
+  return route::only({std::move(call), {}, {}}, chip);
+}
+
+at::Tensor run_into_new(const route::Route& route, const at::Tensor& input, at::IntArrayRef sizes) {
+  at::Tensor result = at::empty(sizes, input.options());
+  npu_backend()->run(route, input, result);
+  return result;
+}
+
+at::Tensor relabelled(const at::Tensor& tensor, const cann::Tensor& descriptor) {
+  at::Tensor view = at::detail::make_tensor<c10::TensorImpl>(
+      c10::TensorImpl::VIEW, c10::Storage(tensor.storage()), tensor.key_set(),
+      c10::scalarTypeToTypeMeta(torch_dtype(descriptor.dtype)));
+  view.unsafeGetTensorImpl()->set_sizes_and_strides(
+      as_array(descriptor.view.sizes), as_array(descriptor.view.strides), descriptor.view.offset);
+  return view;
+}
+
+at::Tensor with_dtype_of(const at::Tensor& model, const at::Tensor& result) {
+  at::Tensor typed = at::detail::make_tensor<c10::TensorImpl>(c10::Storage(result.storage()),
+                                                              result.key_set(), model.dtype());
+  const size_t halves_axes = model.itemsize() > result.itemsize() ? 1 : 0;
+  typed.unsafeGetTensorImpl()->set_sizes_contiguous(
+      result.sizes().slice(0, result.dim() - halves_axes));
+  npu_backend()->describe_storage(typed);
+  return typed;
+}
+
+}  // namespace cann_ops::aten

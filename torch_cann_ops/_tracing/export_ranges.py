@@ -1,0 +1,63 @@
+"""Keeps an exported program from running on sizes for which it took the wrong branch.
+
+A guard on the length of our slice, such as ``min(4, n) > 2``, is one that torch cannot turn into a
+range for ``n``. Only ranges survive saving and `run_decompositions`, so we work the range out.
+"""
+
+from __future__ import annotations
+
+import bisect
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from torch_cann_ops._table import LONGEST_STEP, OPS, Op
+
+_META = torch._C.DispatchKey.Meta
+
+
+def _narrow(shape_env: Any, learn: Callable[[Any], None], guard: Any) -> None:
+    from torch.utils._sympy.functions import Max, Min, Mod, PythonMod
+    from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
+
+    learn(guard)
+    if len(guard.free_symbols) != 1 or not guard.has(Min, Max) or guard.has(Mod, PythonMod):
+        return
+    (symbol,) = guard.free_symbols
+    hint = shape_env.size_hint(symbol, allow_none=True)
+    if hint is None or not symbol.is_integer:
+        return
+    for sign, limit in (
+        (-1, shape_env.var_to_range[symbol].lower),
+        (1, shape_env.var_to_range[symbol].upper),
+    ):
+
+        def may_fail_within(distance: int, sign: int = sign) -> bool:
+            sizes = ValueRanges(*sorted([int(hint), int(hint) + sign * distance]))
+            return not bound_sympy(guard, {symbol: sizes}).lower
+
+        distances = range(int(min(abs(limit - hint), LONGEST_STEP)) + 1)
+        distance = bisect.bisect_left(distances, True, key=may_fail_within)
+        if distance in distances and not guard.subs(symbol, hint + sign * distance):
+            edge = hint + sign * (distance - 1)
+            learn(symbol >= edge if sign < 0 else symbol <= edge)
+
+
+def _meta(op: Op, *arguments: Any, **named: Any) -> Any:
+    result = op.overload._op_dk(_META, *arguments, **named)
+    symbolic = [size for size in result.shape if isinstance(size, torch.SymInt)]
+    if symbolic and torch.compiler.is_exporting():
+        shape_env = symbolic[0].node.shape_env
+        # torch calls this method with each new guard. Only this export's own object is changed.
+        learn = getattr(shape_env, "_maybe_guard_rel", None)
+        if learn is not None and not isinstance(learn, functools.partial):
+            shape_env._maybe_guard_rel = functools.partial(_narrow, shape_env, learn)
+    return result
+
+
+def register() -> None:
+    """Watches the guards of any export that holds one of our ops."""
+    for op in OPS:
+        op.overload.py_impl(_META)(functools.partial(_meta, op))
