@@ -14,23 +14,28 @@ from tests.support import MAX, MIN, SS
 from torch_cann_ops import flip, slice_v2, strided_slice
 
 
-def index(starts, ends, axes, steps, rank):
-    assert len(axes) > 0, "GE reads no axes as all axes"
-    assert all(step > 0 for step in steps), "GE's negative strides are not Python's"
-    by_axis = {axis % rank: slice(s, e, k) for s, e, axis, k in zip(starts, ends, axes, steps)}
-    return tuple(by_axis.get(axis, slice(None)) for axis in range(rank))
+def index(starts, ends, steps, whole=0):
+    assert all(step > 0 for step in steps)
+    items = map(slice, starts, ends, steps)
+    return tuple(slice(None) if whole >> axis & 1 else item for axis, item in enumerate(items))
+
+
+def strided_slice_node(x, starts, ends, steps, begin_mask, end_mask):
+    assert (len(starts), begin_mask) == (x.ndim, end_mask)
+    return x[index(starts, ends, steps, begin_mask)]
 
 
 def strided_slice_grad(shape, starts, ends, steps, grad):
+    assert np.all((starts >= 0) & (starts <= ends) & (ends <= shape)), "the 950 refuses these"
     result = np.zeros(shape, grad.dtype)
-    window = result[index(starts, ends, range(len(shape)), steps, len(shape))]
+    window = result[index(starts, ends, steps)]
     assert window.shape == grad.shape
     window[...] = grad
     return result
 
 
 GE_OPS = {
-    "StridedSliceV3": lambda x, *lists: x[index(*lists, x.ndim)],
+    "StridedSlice": strided_slice_node,
     "StridedSliceGrad": strided_slice_grad,
     "ReverseV2": lambda x, axes: np.flip(x, tuple(axes)),
     "TensorMove": np.copy,
@@ -44,6 +49,7 @@ GE_OPS = {
     "Maximum": np.maximum,
     "Neg": np.negative,
     "Sub": np.subtract,
+    "Mul": np.multiply,
     "NetOutput": lambda *outputs: outputs,
 }
 
@@ -67,7 +73,9 @@ def evaluate(graph, inputs):
                 shape
             )
         sources = [source.rpartition(":") for source in node.input]
-        return GE_OPS[node.type](*(value(name) for name, _, port in sources if port != "-1"))
+        masks = ("begin_mask", "end_mask") if node.type == "StridedSlice" else ()
+        inputs_of_node = [value(name) for name, _, port in sources if port != "-1"]
+        return GE_OPS[node.type](*inputs_of_node, *(node.attr[mask].i for mask in masks))
 
     return value(next(node.name for node in graph.op if node.type == "NetOutput"))
 
@@ -123,7 +131,7 @@ def test_values(case, dynamic, export):
 
 def test_static_negative_steps_slice_before_they_reverse(export):
     export(lambda x: SS(x, [-1], [MIN], [0], [-3]), False)(torch.rand(9))
-    assert [name for name in export.types if name in GE_OPS][:2] == ["StridedSliceV3", "ReverseV2"]
+    assert [name for name in export.types if name in GE_OPS][:2] == ["StridedSlice", "ReverseV2"]
 
 
 def test_symbolic_bounds_and_steps(export):
@@ -151,3 +159,18 @@ def test_gradients(dynamic, export):
             *(torch.autograd.grad(f(x), x, grad) for f in (compiled, function))
         )
     assert "StridedSliceGrad" in export.types
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("bounds", [(-99, 99, 2), (-3, MAX, 1), (99, -99, -3), (-2, 1, -1)])
+def test_a_gradients_bounds_lie_on_their_axes(bounds, dynamic, export):
+    start, end, step = bounds
+
+    def function(x):
+        return strided_slice(x, [start], [end], [1], [step])
+
+    x = torch.rand(3, 9, requires_grad=True)
+    grad = torch.rand_like(function(x))
+    torch.testing.assert_close(
+        *(torch.autograd.grad(f(x), x, grad) for f in (export(function, dynamic), function))
+    )
