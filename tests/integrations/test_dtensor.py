@@ -10,6 +10,7 @@ from torch.distributed.tensor import DTensor, Partial, Replicate, Shard, distrib
 from torch.distributed.tensor.debug import CommDebugMode
 
 from tests.support import MAX, MIN, SS, F, S
+from torch_cann_ops import sliced
 
 # Each with the axes that it touches. Calls that differ only in their lists follow one another.
 CALLS = [
@@ -53,6 +54,18 @@ def check_partial(mesh, rank):
         assert torch.equal(result.full_tensor(), total * torch.arange(4.0).flip(0))
 
 
+def check_compiled(mesh):
+    def function(x, n):
+        return sliced(x)[:, :n] * 2, sliced(x)[:, ::-1] + 1
+
+    # Inductor itself fails on a DTensor with a symbolic slice, native or ours.
+    compiled = torch.compile(function, backend="aot_eager", dynamic=True, fullgraph=True)
+    for columns, n in [(12, 3), (13, 4), (6, -2)]:
+        whole = torch.rand(4, columns)
+        results = compiled(distribute_tensor(whole, mesh, [Shard(0)]), n)
+        torch.testing.assert_close([y.full_tensor() for y in results], list(function(whole, n)))
+
+
 def worker(rank, folder):
     from torch_cann_ops.integrations import dtensor
 
@@ -67,6 +80,7 @@ def worker(rank, folder):
         for call in CALLS:
             check_call(mesh, placement, *call)
     check_partial(mesh, rank)
+    check_compiled(mesh)
     dist.barrier()
     (folder / f"{rank}.done").touch()
     os._exit(0)  # gloo's threads now and then abort an orderly shutdown
