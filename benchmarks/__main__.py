@@ -5,20 +5,33 @@ from __future__ import annotations
 import argparse
 import json
 import platform
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from benchmarks import compiled, cpu, report, workloads
+from benchmarks import compiled, cpu, engines, report, switched, workloads
 from benchmarks.timing import interleaved
+from torch_cann_ops._cli.cures import CURES
+
+_OTHER_SUITES: dict[str, Mapping[str, Any]] = {
+    **switched.SUITES,
+    "compiled": compiled.BLOCKS,
+    "cures": {cure.name: cure for cure in CURES},
+}
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
     add("--device", choices=["cpu", "npu"], default="cpu")
-    add("--suite", choices=[*workloads.SUITES, "compiled"], default="models")
+    add("--suite", choices=[*workloads.SUITES, *_OTHER_SUITES], default="models")
+    add(
+        "--engines",
+        metavar="SOC",
+        help="time nothing, and count calls off the AI Core on this chip",
+    )
     add("--filter", default="", help="only the workloads whose name holds this text")
     add("--threads", type=int, default=1)
     add("--rounds", type=int, default=21, help="samples of each contender")
@@ -33,6 +46,12 @@ def _parser() -> argparse.ArgumentParser:
 def _measure(name: str, suite: dict[str, Any], options: argparse.Namespace) -> dict[str, Any]:
     if options.suite == "compiled":
         return compiled.measure(name, options.rounds, options.backward)
+    if options.suite in switched.SUITES:
+        return switched.measure(options.suite, name, options.rounds)
+    if options.suite == "cures":
+        from benchmarks import npu
+
+        return npu.measure_cure(suite[name], options.rounds)
     workload = suite[name].scaled(options.scale) if options.scale > 1 else suite[name]
     if options.device == "npu":
         from benchmarks import npu
@@ -60,16 +79,23 @@ def main() -> None:
     options = parser.parse_args()
     if options.rounds < 2 or options.threads < 1 or options.scale < 1:
         parser.error("--rounds must be at least 2, and --threads and --scale at least 1")
-    suite: dict[str, Any] = dict(compiled.BLOCKS)
-    if options.suite != "compiled":
+    only_device = "npu" if options.suite == "cures" else "cpu"
+    suite: Mapping[str, Any]
+    if options.suite in workloads.SUITES:
         suite = {workload.name: workload for workload in workloads.load(options.suite)}
-    elif options.device != "cpu":
-        parser.error("--suite compiled runs on the CPU")
+    elif options.device != only_device or options.engines:
+        parser.error(f"--suite {options.suite} needs --device {only_device}, and no --engines")
+    else:
+        suite = _OTHER_SUITES[options.suite]
     if options.device == "npu" and not hasattr(torch, "npu"):
         parser.error("--device npu needs torch_npu: see `python -m torch_cann_ops info`")
     names = [name for name in suite if options.filter in name]
     if not names:
         parser.error(f"--filter {options.filter!r} matches none of: {', '.join(suite)}")
+
+    if options.engines:
+        print(engines.table([suite[name] for name in names], options.engines))
+        return
 
     torch.set_num_threads(options.threads)
     title = f"{_title(options)}, torch {torch.__version__}"
@@ -81,8 +107,10 @@ def main() -> None:
             print(f"[{number:2}/{len(names)}] {report.line(name, row)}", flush=True)
     means = report.geometric_means(results)
     print("Geometric mean: " + ", ".join(f"{name} {mean:.2f}x" for name, mean in means.items()))
+    medians = report.medians(results)
+    print("Median: " + ", ".join(f"{name} {median:.2f}x" for name, median in medians.items()))
     if options.json:
-        record = {"title": title, "results": results, "geometric_means": means}
+        record = {"title": title, "results": results, "geometric_means": means, "medians": medians}
         options.json.write_text(json.dumps(record, indent=1) + "\n")
     if options.chart:
         report.draw(results, title, options.chart)

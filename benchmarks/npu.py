@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from typing import Any
 
@@ -9,11 +10,15 @@ import torch
 import torch_npu
 
 from benchmarks.cpu import training_calls
+from benchmarks.switched import SWITCHES, on_and_off
 from benchmarks.timing import Call, interleaved
 from benchmarks.workloads import Workload
 from tests import fake_cann
+from torch_cann_ops._cli.cures import Cure
 
 npu = torch_npu.npu
+
+_CURE_ROWS = 4096
 
 
 def _device_seconds(call: Call, repeats: int) -> float:
@@ -46,11 +51,7 @@ def _peak_bytes(call: Call) -> int:
 def _stand_in_counts(call: Call) -> dict[str, int]:
     with fake_cann.launches() as seen:
         call()
-    return {
-        "launches": len(seen),
-        "ai_cpu_tasks": sum(launch["engine"] == "AI CPU" for launch in seen),
-        "workspace_bytes": sum(launch["workspace"] for launch in seen),
-    }
+    return {"launches": len(seen)}
 
 
 def measure(workload: Workload, rounds: int, backward: bool) -> dict[str, Any]:
@@ -72,3 +73,20 @@ def measure(workload: Workload, rounds: int, backward: bool) -> dict[str, Any]:
         name: {**device[name], "host_us": host[name]["median_us"], "peak_bytes": _peak_bytes(call)}
         for name, call in calls.items()
     }
+
+
+def measure_cure(cure: Cure, rounds: int) -> dict[str, Any]:
+    """Native code with `enable()` against without; alone, where CANN refuses the native call."""
+    inputs = [x.to("npu") for x in cure.inputs(rows=_CURE_ROWS)]
+    stopwatch = _host_seconds if fake_cann.ACTIVE else _device_seconds
+
+    def call() -> object:
+        return cure.run(*inputs)
+
+    with fake_cann.kernels_skipped() if fake_cann.ACTIVE else contextlib.nullcontext():
+        try:
+            call()
+        except RuntimeError:
+            with SWITCHES["ours"]():
+                return dict(interleaved({"ours": call}, rounds, stopwatch))
+        return on_and_off(call, rounds, stopwatch)

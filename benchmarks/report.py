@@ -20,25 +20,31 @@ def line(name: str, row: dict[str, dict[str, Any]]) -> str:
     for contender, figures in row.items():
         time = f"{_ratio(row, contender):5.2f}x"
         if contender == "ours":
-            time = f"{figures['median_us']:9.1f} us"
+            time = f"{figures['median_us']:10.2f} us"
         extras = "".join(
             f" {key}={value:.0f}"
             for key, value in figures.items()
             if key not in ("median_us", "spread")
         )
         cells.append(f"{contender} {time} ±{figures['spread']:<4.0%}{extras}")
-    return f"{name:<26}" + "  ".join(cells)
+    return f"{name:<32}" + "  ".join(cells)
+
+
+def _ratios(results: Results) -> dict[str, list[float]]:
+    contenders = dict.fromkeys(name for row in results.values() for name in row if name != "ours")
+    return {
+        name: [_ratio(row, name) for row in results.values() if name in row] for name in contenders
+    }
 
 
 def geometric_means(results: Results) -> dict[str, float]:
     """Each contender's time over ours, across the workloads that it ran."""
-    contenders = dict.fromkeys(name for row in results.values() for name in row if name != "ours")
-    return {
-        name: statistics.geometric_mean(
-            _ratio(row, name) for row in results.values() if name in row
-        )
-        for name in contenders
-    }
+    return {name: statistics.geometric_mean(ratios) for name, ratios in _ratios(results).items()}
+
+
+def medians(results: Results) -> dict[str, float]:
+    """As `geometric_means`, for the middle workload."""
+    return {name: statistics.median(ratios) for name, ratios in _ratios(results).items()}
 
 
 def draw(results: Results, title: str, path: Path) -> None:

@@ -37,11 +37,13 @@ struct Copy {
   using Op = at::_ops::copy_;
 
   static bool on_cpu(const at::Tensor& self, const at::Tensor& source, bool /*non_blocking*/) {
-    if (self.numel() * self.itemsize() <= kSmallBytes) {
+    if (self.numel() * self.itemsize() <= kSmallBytes ||
+        (self.is_contiguous() && source.is_contiguous() && self.numel() == source.numel())) {
       return false;
     }
     const auto view = source_view(self, source);
-    if (!view || move_between(*view, view_of(self), 1).axes.size() == 1) {
+    if (!view ||
+        move_between(*view, view_of(self), self.element_size()).axes.back().length >= kLongRun) {
       return false;
     }
     Cpu::move(source, *view, self, view_of(self));

@@ -57,17 +57,25 @@ struct Cat {
                                                                     : std::nullopt;
   }
 
-  // Below this, a piece costs more to plan than to copy.
-  static bool are_large(const at::ITensorListRef& pieces) {
+  // torch is as quick for small pieces, and for dense ones that it can copy in long runs.
+  static bool suits_torch(const at::ITensorListRef& pieces, int64_t axis) {
     size_t bytes = 0;
     for (const at::Tensor& piece : pieces) {
       bytes += piece.numel() * piece.itemsize();
     }
-    return bytes > kSmallBytes * pieces.size();
+    const auto has_long_runs = [&](const at::Tensor& piece) {
+      constexpr int64_t kLongEnough = 128;
+      const auto dim = wrapped(axis, piece.dim());
+      return piece.dim() == 0 || !dim ||
+             (piece.is_contiguous(piece.suggest_memory_format()) &&
+              piece.sizes()[*dim] * piece.strides()[*dim] * piece.element_size() >= kLongEnough);
+    };
+    return bytes <= kSmallBytes * pieces.size() ||
+           std::all_of(pieces.begin(), pieces.end(), has_long_runs);
   }
 
   static std::optional<at::Tensor> on_cpu(const at::ITensorListRef& tensors, int64_t axis) {
-    if (!are_large(tensors)) {
+    if (suits_torch(tensors, axis)) {
       return std::nullopt;
     }
     const at::Tensor& first = *tensors.begin();

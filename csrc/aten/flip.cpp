@@ -26,10 +26,26 @@ struct Flip {
     return window;
   }
 
+  // torch moves long runs with memcpy, and reverses long rows of these dtypes with vectors.
+  static bool suits_torch(const at::Tensor& self, const View& flipped) {
+    constexpr size_t kAmortised = 64 * size_t{1024};
+    if (self.nbytes() < kAmortised) {
+      return false;
+    }
+    Axes axes = move_between(flipped, view_of(self), self.element_size()).axes;
+    const int64_t run = axes.pop_back().length;
+    const at::ScalarType dtype = self.scalar_type();
+    const bool has_vectors =
+        dtype == at::kFloat || dtype == at::kDouble || dtype == at::kInt || dtype == at::kLong;
+    return run >= kLongRun ||
+           (has_vectors && run == self.element_size() && axes.back().source_stride == -run &&
+            axes.back().length * run >= 2 * kLongRun);
+  }
+
   static std::optional<at::Tensor> on_cpu(const at::Tensor& self, at::IntArrayRef dims) {
     const auto window =
         is_ordinary(self) && self.numel() > 0 ? window_of(self, dims) : std::nullopt;
-    if (!window) {
+    if (!window || suits_torch(self, through(*window, view_of(self)))) {
       return std::nullopt;
     }
     at::Tensor result = at::empty_like(self, at::MemoryFormat::Preserve);

@@ -9,6 +9,9 @@ namespace cann_ops::aten {
 // On the CPU, torch's own kernels are about as quick up to here.
 constexpr size_t kSmallBytes = 2048;
 
+// And as quick for a large tensor whose bytes lie side by side in runs of this length.
+constexpr int64_t kLongRun = 512;
+
 // Whether the model of CANN can be told about it: strided, of a low rank and a fixed shape.
 bool is_describable(const at::TensorBase& tensor);
 

@@ -66,12 +66,14 @@ void move_here(const void* source, void* target, const Move& copy) {
 
 void parallel_move(const void* source, void* target, const Move& copy) {
   const int64_t bytes = total_bytes(copy.axes);
-  if (bytes < 2 * kGrainBytes) {
+  // Long runs move several times as fast as short ones.
+  const int64_t grain_bytes = copy.axes.back().length < 64 ? kGrainBytes : 4 * kGrainBytes;
+  if (bytes < 2 * grain_bytes) {
     return move_here(source, target, copy);
   }
   const size_t dim = axis_to_share(copy.axes, thread_count());
   const Axis& shared = copy.axes[dim];
-  const int64_t grain = kGrainBytes / (bytes / shared.length);
+  const int64_t grain = grain_bytes / (bytes / shared.length);
   share_out(shared.length, grain, [&](int64_t begin, int64_t end) {
     Move part = copy;
     part.axes[dim].length = end - begin;

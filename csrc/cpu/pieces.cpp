@@ -56,7 +56,7 @@ Cuts cuts_for(const std::vector<Piece>& pieces, int64_t width, int64_t bytes) {
     }
   }
   Cuts cuts;
-  while (bytes > block) {
+  while (bytes >= 2 * block) {
     const size_t dim = std::max_element(pitches.begin(), pitches.end()) - pitches.begin();
     const int64_t pitch = std::exchange(pitches[dim], 0) * width;
     if (pitch == 0) {
@@ -88,7 +88,7 @@ void move_pieces(const std::vector<Piece>& pieces, void* target, int64_t width) 
   if (!shares_out_evenly(block_count(cuts))) {
     // Small pieces go to the threads whole, and large ones are each shared out.
     const int64_t count = static_cast<int64_t>(pieces.size());
-    const int64_t grain = bytes / count < kBlockBytes ? kBlockBytes / 4 * count / bytes : count;
+    const int64_t grain = bytes / count < 2 * kBlockBytes ? kBlockBytes * count / bytes : count;
     share_out(count, grain, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) {
         parallel_move(pieces[i].source, target, move_between(pieces[i].from, pieces[i].to, width));
@@ -122,7 +122,7 @@ void move_into_zeros(const void* source, const View& values, void* target,
     cuts.push_back(
         {dim, window[dim].size, std::max<int64_t>(kZeroedBytes / (whole.strides[dim] * width), 1)});
   }
-  share_out(block_count(cuts), 2, [&](int64_t begin, int64_t end) {
+  share_out(block_count(cuts), kBlockBytes / kZeroedBytes, [&](int64_t begin, int64_t end) {
     for (int64_t block = begin; block < end; ++block) {
       View stretch = whole;
       View from = values;

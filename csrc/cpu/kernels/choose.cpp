@@ -55,6 +55,8 @@ void copy(const char* source, char* target, Axes axes) {
   const Rows rows = rows_along_last(source, target, without_run);
   if (total_bytes(axes) < kWorthPlanning || run >= kCacheLine) {
     move_runs(rows, run);
+  } else if (can_repeat(rows, run)) {
+    repeat_runs(rows, run);
   } else if (!try_transpose(rows, run) && !try_shuffle(source, target, axes)) {
     in_cache_order(rows, [&](const Rows& strip) { move_runs(strip, run); });
   }

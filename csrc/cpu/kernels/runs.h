@@ -46,6 +46,17 @@ struct LineMove {
 template <class Move>
 __attribute__((noinline)) void move_each(const Rows& rows, const Move move) {
   const Axis column = rows.column;
+  // A stride prefetcher follows each load instruction, and unrolling would stretch a long stride.
+  constexpr int64_t kLongColumn = 256;
+  if (std::abs(column.source_stride) > kCacheLine && column.length > kLongColumn) {
+    for_each_row(rows, [=](const char* source, char* target) {
+#pragma GCC unroll 1
+      for (int64_t i = 0; i < column.length; ++i) {
+        move(source + i * column.source_stride, target + i * column.target_stride);
+      }
+    });
+    return;
+  }
   for_each_row(rows, [=](const char* source, char* target) {
 #pragma GCC unroll 4
     for (int64_t i = 0; i < column.length; ++i) {
@@ -65,6 +76,38 @@ void move_short_runs(const Rows& rows, int64_t run) {
       move_short_runs<Bytes / 2>(rows, run);
     }
   }
+}
+
+// Whether each row is one run, repeated without gaps, as in an expanded tensor.
+inline bool can_repeat(const Rows& rows, int64_t run) {
+  return rows.column.source_stride == 0 && rows.column.target_stride == run &&
+         kLaneBytes % run == 0 && rows.column.length * run >= kVectorBytes;
+}
+
+template <class Word, class... Wider>
+__attribute__((noinline)) void repeat_words(const Rows& rows, int64_t run) {
+  if constexpr (sizeof...(Wider) > 0) {
+    if (run > static_cast<int64_t>(sizeof(Word))) {
+      return repeat_words<Wider...>(rows, run);
+    }
+  }
+  const int64_t last = rows.column.length * run - kVectorBytes;
+  for_each_row(rows, [=](const char* source, char* target) {
+    std::array<Word, kVectorBytes / sizeof(Word)> words;
+    for (Word& word : words) {
+      word = load<Word>(source);
+    }
+    const auto repeated = load<Vector>(reinterpret_cast<const char*>(&words));
+#pragma GCC unroll 4
+    for (int64_t done = 0; done < last; done += kVectorBytes) {
+      store(target + done, repeated);
+    }
+    store(target + last, repeated);
+  });
+}
+
+inline void repeat_runs(const Rows& rows, int64_t run) {
+  repeat_words<uint8_t, uint16_t, uint32_t, uint64_t, Lane>(rows, run);
 }
 
 inline void move_runs(const Rows& rows, int64_t run) {

@@ -49,14 +49,21 @@ __attribute__((noinline)) void transpose_planes(Rows rows) {
     across.target_stride = -across.target_stride;
   }
   const Axis column = rows.column;
+  // Source lines that are a multiple of 1 KiB apart share a few cache sets, and evict one another.
+  // Several blocks are then taken from each line before going on.
+  const int64_t band_rows =
+      column.source_stride % 1024 == 0 ? std::max<int64_t>(kBlockRows, 8) : kBlockRows;
   for_each_row(rows, [=](const char* source, char* target) {
-    for (int64_t next_row = 0; next_row < across.length; next_row += kBlockRows) {
-      const int64_t row = std::min(next_row, across.length - kBlockRows);
+    for (int64_t band = 0; band < across.length; band += band_rows) {
+      const int64_t band_end = std::min(band + band_rows, across.length);
       for (int64_t next = 0; next < column.length; next += kBlockColumns) {
         const int64_t first = std::min(next, column.length - kBlockColumns);
-        transpose_block<Width, V>(
-            source + row * Width + first * column.source_stride, column.source_stride,
-            target + row * across.target_stride + first * Width, across.target_stride);
+        for (int64_t next_row = band; next_row < band_end; next_row += kBlockRows) {
+          const int64_t row = std::min(next_row, across.length - kBlockRows);
+          transpose_block<Width, V>(
+              source + row * Width + first * column.source_stride, column.source_stride,
+              target + row * across.target_stride + first * Width, across.target_stride);
+        }
       }
     }
   });
