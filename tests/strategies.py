@@ -6,7 +6,7 @@ import torch
 from hypothesis import strategies as st
 
 from tests.support import MAX, MIN, SS, F, S, random_bits
-from torch_cann_ops._cli.check import DTYPES
+from torch_cann_ops._cli.cases import DTYPES
 
 bounds = st.one_of(st.integers(-12, 12), st.integers(-99, 99), st.sampled_from([MIN, MAX]))
 strides = st.sampled_from([1, 1, 1, 2, 2, 3, 4, 7, MAX])

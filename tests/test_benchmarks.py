@@ -27,10 +27,19 @@ def test_json_and_chart(tmp_path):
     [
         ("--backward", "--filter", "tiny", "--scale", "3"),
         ("--suite", "compiled", "--filter", "flip"),
+        ("--suite", "blocks"),
+        ("--suite", "other-blocks"),
+        ("--suite", "programs"),
     ],
 )
 def test_other_modes(arguments):
     assert "Geometric mean: native" in bench(*arguments).stdout
+
+
+def test_engines_are_counted_for_ours_and_native():
+    output = bench("--engines", "A2", "--filter", "reverse-scan").stdout
+    assert "forward  ours     1 calls,  0 refused,  0 on the AI CPU" in output
+    assert "backward native   1 calls,  0 refused,  1 on the AI CPU" in output
 
 
 def test_a_filter_that_matches_nothing_lists_the_names():

@@ -7,6 +7,7 @@ import torch
 
 from benchmarks import workloads
 from tests.support import SS, F, S, assert_exact, random_bits, run_python
+from torch_cann_ops._cli import check
 
 
 @pytest.mark.parametrize(
@@ -35,7 +36,18 @@ def test_any_thread_count_gives_numpys_bytes(workload):
 def test_the_baseline_kernels_can_be_chosen_and_are_right():
     env = {**os.environ, "ATEN_CPU_CAPABILITY": "default"}
     assert "AVX2" not in run_python(None, "-m", "torch_cann_ops", "info", env=env).stdout
-    assert " 0 failed" in run_python(None, "-m", "torch_cann_ops", "check", env=env).stdout
+    output = run_python(None, "-m", "torch_cann_ops", "check", env=env).stdout
+    assert " 0 failed, 0 skipped\nNo NPU was checked: " in output
+
+
+def test_check_fails_if_only_the_driver_sees_an_npu(tmp_path, monkeypatch, capsys):
+    (tmp_path / "davinci0").touch()
+    monkeypatch.setattr(check, "DEVICE_FILES", tmp_path)
+    monkeypatch.setattr(check, "CASES", [])
+    monkeypatch.setattr(check.info, "why_no_npu", lambda: "no CANN")
+    assert check.run(["cpu"])
+    assert not check.run(None)
+    assert capsys.readouterr().out.endswith("though this machine has one: no CANN\n")
 
 
 @pytest.mark.parametrize("change", [torch.t, torch.conj, torch._neg_view])

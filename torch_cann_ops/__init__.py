@@ -7,7 +7,10 @@ from types import ModuleType
 __version__ = "0.1.0"
 __all__ = [
     "Explanation",
+    "Finding",
+    "Report",
     "RouteCall",
+    "audit",
     "decompositions",
     "disable",
     "enable",
@@ -28,6 +31,8 @@ def _runs_the_build_command() -> bool:
 
 if not _runs_the_build_command():
     from torch_cann_ops import _switch
+    from torch_cann_ops._audit.report import Finding, Report
+    from torch_cann_ops._audit.watch import audit
     from torch_cann_ops._explain import Explanation, explain
     from torch_cann_ops._indexing import sliced
     from torch_cann_ops._ops import flip, slice_v2, strided_slice

@@ -1,10 +1,11 @@
-"""python -m torch_cann_ops {info,check,build}"""
+"""python -m torch_cann_ops {audit,check,info,build}"""
 
 from __future__ import annotations
 
 import argparse
 import os
 import sys
+from pathlib import Path
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -16,6 +17,14 @@ def _parser() -> argparse.ArgumentParser:
         "check", help="compare every route and dtype with a reference"
     ).add_argument
     add("--device", action="append", help="such as npu:0; by default all; may be repeated")
+
+    add = commands.add_parser(
+        "audit", help="run a script, and list what a chip would refuse or run on its AI CPU"
+    ).add_argument
+    add("--soc", help="such as A2 or Ascend310P3; by default this machine's chip, or an A2")
+    add("--json", type=Path, metavar="FILE", help="also write the report to this file")
+    add("script", type=Path)
+    add("arguments", nargs=argparse.REMAINDER, help="for the script")
 
     add = commands.add_parser("build", help="compile ahead of time; needs no NPU").add_argument
     add("--cache", action="store_true", help="write to the cache, and not into the package")
@@ -34,6 +43,11 @@ def main() -> int:
 
         return build.run(options.cache, options.npu_optional)
 
+    if options.command == "audit":
+        from torch_cann_ops._cli import audit
+
+        return audit.run(parser, options)
+
     from torch_cann_ops._cli import check, info
 
     if options.command == "info":
@@ -42,8 +56,7 @@ def main() -> int:
     present = check.devices()
     if absent := [device for device in options.device or [] if device not in present]:
         parser.error(f"--device must be one of {', '.join(present)}, but got {absent[0]!r}")
-    print(f"NPU: {info.npu_status()}")
-    return 0 if check.run(options.device or present) else 1
+    return 0 if check.run(options.device) else 1
 
 
 if __name__ == "__main__":

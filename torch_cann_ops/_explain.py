@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +18,7 @@ from torch_cann_ops._routes import (
     Route,
     RouteCall,
     meta_twin,
+    native_route,
     native_routes,
     our_route,
 )
@@ -63,36 +63,6 @@ def _summary(route: Route) -> str:
     apis = " + ".join(call.api for call in route.calls) or "no call"
     where = "is refused" if route.engine == REFUSED else f"on the {route.engine}"
     return f"{apis} {where}" + (f" ({route.reason})" if route.reason else "")
-
-
-def native_route(op: Op, x: torch.Tensor, lists: Sequence[Any], soc: str) -> Route:
-    """The same work as people write it: ``x[...]``, then flip or contiguous, or their gradients."""
-
-    def judged(native_op: Any, *arguments: Any) -> Route:
-        return native_routes(native_op.default, arguments, soc)[0] or Route(UNKNOWN)
-
-    ranges = op.window(x.shape, *lists)
-    backwards = [axis for axis, found in enumerate(ranges) if found.step < 0]
-    rising = {
-        axis: torch.ops.cann_internal.ascending(*found)
-        for axis, found in enumerate(ranges)
-        if found.length != found.size
-    }
-    if op.shape_rule is not ShapeRule.SIZES:
-        for axis, bounds in rising.items():
-            x = aten.slice(x, axis, *bounds)
-        return (
-            judged(aten.flip, x, backwards)
-            if backwards
-            else judged(aten.copy_, x.new_empty(x.shape), x, False)
-        )
-    route = Route()
-    if backwards:
-        route, x = judged(aten.flip, x, backwards), x.new_empty(x.shape)
-    for axis, bounds in reversed(rising.items()):
-        sizes = [*x.shape[:axis], ranges[axis].size, *x.shape[axis + 1 :]]
-        route, x = route + judged(aten.slice_backward, x, sizes, axis, *bounds), x.new_empty(sizes)
-    return route
 
 
 def _resolve(given: Any, x: torch.Tensor, args: Any, kwargs: Any) -> tuple[Op, Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +12,9 @@ from typing import Any
 import torch
 from torch._ops import OpOverload
 
-from torch_cann_ops._table import Op, ShapeRule
+from torch_cann_ops._table import COMPOSITE, Op, ShapeRule
+
+aten = torch.ops.aten
 
 AI_CORE, UNKNOWN, AI_CPU, REFUSED = ENGINES = ("AI Core", "unknown", "AI CPU", "refused")
 
@@ -59,7 +62,7 @@ class Route:
         return Route(worse.engine, worse.reason, self.calls + other.calls)
 
 
-def _parsed(text: str) -> Route:
+def parsed(text: str) -> Route:
     fields = json.loads(text)
     return Route(fields["engine"], fields["reason"], tuple(RouteCall(**c) for c in fields["calls"]))
 
@@ -68,14 +71,17 @@ def our_route(op: Op, x: torch.Tensor, lists: Sequence[Any], soc: str) -> Route:
     """The calls of one of our ops. Raises NotImplementedError if the chip lacks one."""
     fields = [field for axis in op.window(x.shape, *lists) for field in axis]
     writes = op.shape_rule is ShapeRule.SIZES
-    return _parsed(torch.ops.cann_internal.route(op.overload.name(), x, fields, writes, soc))
+    return parsed(torch.ops.cann_internal.route(op.overload.name(), x, fields, writes, soc))
 
 
 def diagnosis_of(op: OpOverload) -> Any:
-    """The C++ function that judges one of torch's ops, if enable() covers that op on an NPU."""
+    """The C++ function that judges one of torch's ops, if enable() covers that op on an NPU.
+
+    It is called past the dispatcher, which would first resolve a tensor's lazy signs.
+    """
     name = f"diagnose_{op._opname}_{op._overloadname}"
     found = getattr(torch.ops.cann_internal, name, None) if op.namespace == "aten" else None
-    return found and found.default
+    return found and functools.partial(found.default._op_dk, COMPOSITE)
 
 
 def native_routes(
@@ -83,7 +89,37 @@ def native_routes(
 ) -> tuple[Route | None, Route | None]:
     """What torch_npu calls, if we can tell, and what enable() calls instead, if it steps in."""
     native, cure = diagnosis_of(op)(soc, True, *arguments)
-    return _parsed(native) if native else None, _parsed(cure) if cure else None
+    return parsed(native) if native else None, parsed(cure) if cure else None
+
+
+def native_route(op: Op, x: torch.Tensor, lists: Sequence[Any], soc: str) -> Route:
+    """The same work as people write it: ``x[...]``, then flip or contiguous, or their gradients."""
+
+    def judged(native_op: Any, *arguments: Any) -> Route:
+        return native_routes(native_op.default, arguments, soc)[0] or Route(UNKNOWN)
+
+    ranges = op.window(x.shape, *lists)
+    backwards = [axis for axis, found in enumerate(ranges) if found.step < 0]
+    rising = {
+        axis: torch.ops.cann_internal.ascending(*found)
+        for axis, found in enumerate(ranges)
+        if found.length != found.size
+    }
+    if op.shape_rule is not ShapeRule.SIZES:
+        for axis, bounds in rising.items():
+            x = aten.slice(x, axis, *bounds)
+        return (
+            judged(aten.flip, x, backwards)
+            if backwards
+            else judged(aten.copy_, x.new_empty(x.shape), x, False)
+        )
+    route = Route()
+    if backwards:
+        route, x = judged(aten.flip, x, backwards), x.new_empty(x.shape)
+    for axis, bounds in reversed(rising.items()):
+        sizes = [*x.shape[:axis], ranges[axis].size, *x.shape[axis + 1 :]]
+        route, x = route + judged(aten.slice_backward, x, sizes, axis, *bounds), x.new_empty(sizes)
+    return route
 
 
 def meta_twin(x: torch.Tensor) -> torch.Tensor:

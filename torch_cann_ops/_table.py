@@ -14,7 +14,7 @@ from torch._ops import OpOverload
 from torch_cann_ops import _arguments
 from torch_cann_ops._native import load  # noqa: F401  (it defines the ops)
 
-_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 MAX_RANK: int = torch.ops.cann_internal.max_rank()
 LONGEST_STEP: int = torch.ops.cann_internal.longest_step()
 
@@ -55,7 +55,7 @@ class Op:
     def window(self, sizes: Sequence[Any], *lists: Any) -> list[Range]:
         """What the op takes from each axis. Raises what the op raises for bad arguments."""
         # Past the dispatcher, so that no tracer records this as an op.
-        fields = self.window_overload._op_dk(_COMPOSITE, sizes, *lists)
+        fields = self.window_overload._op_dk(COMPOSITE, sizes, *lists)
         return [Range(*fields[first : first + 4]) for first in range(0, len(fields), 4)]
 
     def touched_axes(self, rank: int, lists: Sequence[Any]) -> list[int]:

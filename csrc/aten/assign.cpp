@@ -41,11 +41,12 @@ struct Copy {
         (self.is_contiguous() && source.is_contiguous() && self.numel() == source.numel())) {
       return false;
     }
-    const auto view = source_view(self, source);
+    const auto view = suits_cpu_kernels(self) ? source_view(self, source) : std::nullopt;
     if (!view ||
         move_between(*view, view_of(self), self.element_size()).axes.back().length >= kLongRun) {
       return false;
     }
+    CANN_OPS_SHOW_IN_PROFILE();
     Cpu::move(source, *view, self, view_of(self));
     return true;
   }

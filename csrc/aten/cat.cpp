@@ -80,7 +80,9 @@ struct Cat {
     }
     const at::Tensor& first = *tensors.begin();
     const auto dim = wrapped(axis, first.dim());
-    const auto alike = [&](const at::Tensor& piece) { return are_alike(piece, first); };
+    const auto alike = [&](const at::Tensor& piece) {
+      return suits_cpu_kernels(piece) && are_alike(piece, first);
+    };
     const auto sizes = dim && std::all_of(tensors.begin(), tensors.end(), alike)
                            ? joined_sizes(tensors, *dim)
                            : std::nullopt;
@@ -91,6 +93,7 @@ struct Cat {
     for (const at::Tensor& piece : tensors) {
       format = shared_format(format, piece.suggest_memory_format());
     }
+    CANN_OPS_SHOW_IN_PROFILE();
     at::Tensor result = at::detail::empty_cpu(as_array(*sizes), first.scalar_type(), false, format);
     std::vector<cpu::Piece> pieces;
     int64_t start = 0;
@@ -168,7 +171,7 @@ struct Roll : NotOnNpu {
     const auto shifts = c10::asIntArrayRefSlowOpt(symbolic);
     if (axes.size() < 2 || axes.size() > kMostAxes ||
         self.numel() * self.itemsize() <= kSmallBytes || !shifts || shifts->size() != axes.size() ||
-        !is_ordinary(self)) {
+        !suits_cpu_kernels(self)) {
       return std::nullopt;
     }
     // The result's layout is what the chain of cats would give.
@@ -192,6 +195,7 @@ struct Roll : NotOnNpu {
                                        ? c10::get_channels_last_strides_2d(self.sizes())
                                        : c10::get_channels_last_strides_3d(self.sizes()));
     }
+    CANN_OPS_SHOW_IN_PROFILE();
     at::Tensor result = at::detail::empty_cpu(self.sizes(), self.scalar_type(), false, format);
     std::vector<cpu::Piece> pieces{{self.storage().data(), view_of(self), view_of(result)}};
     for (size_t dim = 0; dim < layout.sizes.size(); ++dim) {

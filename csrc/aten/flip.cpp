@@ -44,10 +44,11 @@ struct Flip {
 
   static std::optional<at::Tensor> on_cpu(const at::Tensor& self, at::IntArrayRef dims) {
     const auto window =
-        is_ordinary(self) && self.numel() > 0 ? window_of(self, dims) : std::nullopt;
+        suits_cpu_kernels(self) && self.numel() > 0 ? window_of(self, dims) : std::nullopt;
     if (!window || suits_torch(self, through(*window, view_of(self)))) {
       return std::nullopt;
     }
+    CANN_OPS_SHOW_IN_PROFILE();
     at::Tensor result = at::empty_like(self, at::MemoryFormat::Preserve);
     Cpu::move(self, through(*window, view_of(self)), result, view_of(result));
     return result;

@@ -9,9 +9,14 @@
 // enable() and audit() both ask `native` and `cure`, so they cannot disagree.
 #pragma once
 
+#include <ATen/record_function.h>
 #include <torch/library.h>
 
 #include "aten/operands.h"
+
+// Marks the rest of the scope in torch's profiler, so that a user can see where we stepped in.
+#define CANN_OPS_SHOW_IN_PROFILE() \
+  RECORD_FUNCTION("torch_cann_ops", c10::ArrayRef<const c10::IValue>{})
 
 namespace cann_ops::aten {
 
@@ -76,6 +81,7 @@ struct Intercept<Handler, Result(Arguments...)> {
     if constexpr (kServesNpu) {
       if (next == c10::DispatchKey::PrivateUse1 && is_enabled_for_npu()) {
         if (const MaybeRoute route = route_on_npu(arguments...)) {
+          CANN_OPS_SHOW_IN_PROFILE();
           return Handler::on_npu(*route, keys, arguments...);
         }
       }
@@ -84,13 +90,13 @@ struct Intercept<Handler, Result(Arguments...)> {
   }
 
   // For tensors on any device: the native route and enable()'s, as JSON, or empty for none. A
-  // native route on the AI Core is spelled out only on request.
+  // native route on the AI Core is spelled out only on request, and is otherwise {}.
   static std::tuple<std::string, std::string> diagnose(const std::string& soc, bool in_full,
                                                        Arguments... arguments) {
     const cann::Chip chip = cann::identify_chip(soc);
     const MaybeRoute native = Handler::native(chip, arguments...);
     if (!native || (native->on_ai_core() && !in_full)) {
-      return {native ? to_json({}, chip) : "", ""};
+      return {native ? "{}" : "", ""};
     }
     const MaybeRoute cure = better_route(*native, chip, arguments...);
     return {to_json(*native, chip), cure ? to_json(*cure, chip) : ""};

@@ -18,6 +18,11 @@ bool is_describable(const at::TensorBase& tensor);
 // Whether its stored bytes are its values, and are all there.
 bool is_ordinary(const at::TensorBase& tensor);
 
+// As is_ordinary, but not bool: torch's CPU kernels turn each of its bytes into 0 or 1.
+inline bool suits_cpu_kernels(const at::TensorBase& tensor) {
+  return tensor.scalar_type() != at::kBool && is_ordinary(tensor);
+}
+
 // Both are ordinary, on one device and of one dtype.
 bool are_alike(const at::TensorBase& a, const at::TensorBase& b);
 

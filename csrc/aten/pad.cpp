@@ -102,12 +102,13 @@ struct SliceBackward {
 
   template <class... Slice>
   static std::optional<at::Tensor> on_cpu(const at::Tensor& grad, const Slice&... slice) {
-    const bool suits = grad.numel() * grad.itemsize() > kSmallBytes && is_ordinary(grad) &&
+    const bool suits = grad.numel() * grad.itemsize() > kSmallBytes && suits_cpu_kernels(grad) &&
                        grad.scalar_type() != at::kFloat8_e8m0fnu;
     const auto window = suits ? window_of(grad, slice...) : std::nullopt;
     if (!window) {
       return std::nullopt;
     }
+    CANN_OPS_SHOW_IN_PROFILE();
     return Cpu::write("aten::slice_backward", grad, *window);
   }
 

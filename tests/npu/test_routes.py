@@ -25,7 +25,7 @@ from tests.support import (
 )
 from tests.test_values import check_write
 from torch_cann_ops import explain, sliced
-from torch_cann_ops._cli.check import DTYPES
+from torch_cann_ops._cli.cases import DTYPES
 
 
 def launched(op, x, *lists):

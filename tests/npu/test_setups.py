@@ -1,6 +1,7 @@
 """Other chips, queue modes, library layouts and import orders. Each needs a process of its own."""
 
 import json
+import re
 import signal
 
 import pytest
@@ -9,6 +10,7 @@ import torch
 from tests import fake_cann
 from tests.fake_cann.build import environment
 from tests.support import run_python
+from torch_cann_ops._native import load
 
 CHIPS = ["Ascend910B", "Ascend910B4-1", "Ascend910_9391", "Ascend950PR_9599", "Ascend310P3"]
 
@@ -40,9 +42,11 @@ def test_check_passes(soc, layout):
     env = environment(layout, FAKE_CANN_SOC=soc)
     output = run_python(None, "-m", "torch_cann_ops", "check", env=env).stdout
     assert "npu:1" in output
-    assert output.endswith(" 0 failed, 0 skipped\n")
+    assert "all NPUs in turn" in output
+    assert " 0 failed, 0 skipped\nAn NPU was checked: npu:0, npu:1" in output
 
 
+@pytest.mark.slow
 def test_check_fails_when_a_kernel_does_nothing():
     code = """
         import sys
@@ -56,10 +60,20 @@ def test_check_fails_when_a_kernel_does_nothing():
     assert "torch.bfloat16: wrong result" in done.stdout
 
 
+def test_check_fails_when_it_cannot_use_an_npu_that_is_there(tmp_path):
+    (tmp_path / load.CORE_PATH.name).symlink_to(load.CORE_PATH)
+    env = environment(TORCH_CANN_OPS_CACHE=str(tmp_path), CXX="no-such-compiler")
+    done = run_python(None, "-m", "torch_cann_ops", "check", env=env, check=False)
+    assert done.returncode == 1
+    assert done.stdout.splitlines()[-1].startswith("No NPU was checked, though this machine has")
+
+
+@pytest.mark.slow
 def test_the_310b_slices_and_refuses_to_flip():
     env = environment(FAKE_CANN_SOC="Ascend310B4")
     output = run_python(None, "-m", "torch_cann_ops", "check", "--device", "npu:0", env=env).stdout
-    assert "skipped: this chip has no flip" in output
+    assert "skipped: this chip lacks a call" in output
+    assert re.search(r"gradient, gap by gap +ok", output)
     code = "import torch, torch_cann_ops; torch_cann_ops.flip(torch.ones(3).npu(), 0)"
     error = run_python(code, env=env, check=False).stderr
     assert "cann::flip: reversing an axis needs aclnnFlip, which Ascend310B4 does not have" in error
@@ -96,6 +110,22 @@ def test_torch_npu_may_be_imported_afterwards():
     assert output == "aclnnFlip [2.0, 1.0, 0.0]\n"
 
 
+def test_enable_may_come_before_torch_npu():
+    code = """
+        import torch, torch_cann_ops
+        torch_cann_ops.enable()
+        import torch_npu
+        print(torch.tensor([1j, 2j]).npu()[torch.tensor([1])].cpu().tolist())
+    """
+    assert run_python(code, env=environment(TORCH_DEVICE_BACKEND_AUTOLOAD="0")).stdout == "[2j]\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("soc", ["Ascend910B", "Ascend310P3", "Ascend950PR_9599"])
+def test_enable_on_other_chips(soc):
+    rerun("tests/npu/test_enable.py", "-k", "random", FAKE_CANN_SOC=soc)
+
+
 def test_the_example_trains_on_the_npu(capsys):
     from examples import train_tiny_net
     from tests.host_arithmetic import host_arithmetic
@@ -111,8 +141,14 @@ def test_the_benchmark_reports_counts_on_the_stand_in(tmp_path):
     run_python(None, "-m", "benchmarks", *arguments, "--json", tmp_path / "out.json")
     record = json.loads((tmp_path / "out.json").read_text())
     assert "not an NPU" in record["title"]
-    row = record["results"]["reverse-scan-bf16"]
-    assert (row["ours"]["ai_cpu_tasks"], row["native"]["ai_cpu_tasks"]) == (0, 1)
+    assert record["results"]["reverse-scan-bf16"]["ours"]["launches"] == 1
+
+
+def test_the_benchmark_times_the_cures(tmp_path):
+    arguments = "--device", "npu", "--suite", "cures", "--rounds", "2"
+    run_python(None, "-m", "benchmarks", *arguments, "--json", tmp_path / "out.json")
+    results = json.loads((tmp_path / "out.json").read_text())["results"]
+    assert (set(results["pad"]), set(results["index"])) == ({"ours", "native"}, {"ours"})
 
 
 @pytest.mark.parametrize("backward", [False, True])

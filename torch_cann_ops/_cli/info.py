@@ -15,7 +15,7 @@ from torch_cann_ops._native import load
 
 
 @functools.cache
-def _why_no_npu() -> str | None:
+def why_no_npu() -> str | None:
     """Imports torch_npu and loads our NPU library, and says what failed, if anything did."""
     if importlib.util.find_spec("torch_npu") is None:
         return "torch_npu is not installed. Install the release made for this torch."
@@ -33,13 +33,13 @@ def _why_no_npu() -> str | None:
 
 def npu_count() -> int:
     """How many NPUs torch_npu sees, whether or not our kernels for them load."""
-    _why_no_npu()
+    why_no_npu()
     return int(torch.npu.device_count()) if hasattr(torch, "npu") else 0
 
 
 def npu_status() -> str:
     """The chip, or why our ops cannot run on one."""
-    if reason := _why_no_npu():
+    if reason := why_no_npu():
         return f"unavailable: {reason}"
     soc = sys.modules["torch_npu"].npu.get_device_name()
     return f"{npu_count()} x {soc} ({torch.ops.cann_internal.chip_family(soc)})"

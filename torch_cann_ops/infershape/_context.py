@@ -35,9 +35,10 @@ class NodeContext:
         inputs: One entry for each position in the op's definition.
         attributes: Its arguments that are not tensors; None for one that is not constant.
         outputs: What its rule gave.
-        kernel_name: For our ops, the aclnn calls of the route, joined by ``" + "``.
-        kernel_type: ``"AI CPU"`` if any of them runs there, else ``"AI Core"``.
-        note: Why a shape or kernel is missing, or that a shape turns dynamic here.
+        kernel_name: For a slice or flip, the aclnn calls of the route, joined by ``" + "``.
+        kernel_type: The worst engine among them. Either may be ``"depends on the size"``.
+        note: Where the shape is from, why a shape or kernel is missing, or that a shape turns
+            dynamic here.
     """
 
     name: str
@@ -51,6 +52,10 @@ class NodeContext:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "attributes", MappingProxyType(dict(self.attributes)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A read-only mapping can be neither pickled nor copied.
+        return type(self), tuple({**vars(self), "attributes": dict(self.attributes)}.values())
 
     def error(self, message: object) -> ShapeError:
         """An error that names this node."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import operator
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,15 +13,11 @@ from torch.export import ExportedProgram
 from torch.fx import Graph, GraphModule, Node
 
 from torch_cann_ops._chips import resolve_soc
+from torch_cann_ops._text import table
 from torch_cann_ops.infershape._context import NodeContext, TensorInfo
-from torch_cann_ops.infershape._fx_nodes import (
-    SCALARS,
-    context_of,
-    overload_of,
-    scalar_value,
-    traced_value,
-)
-from torch_cann_ops.infershape._node_rules import find_rule, with_kernel
+from torch_cann_ops.infershape._fx_nodes import context_of, overload_of, traced_value
+from torch_cann_ops.infershape._kernels import with_kernel
+from torch_cann_ops.infershape._node_rules import as_our_op, find_rule, our_rule
 from torch_cann_ops.infershape._shapes import (
     UNKNOWN,
     ShapeError,
@@ -29,6 +26,19 @@ from torch_cann_ops.infershape._shapes import (
     shape_of,
     unknown_rank,
 )
+from torch_cann_ops.infershape._values import (
+    SYMBOLS,
+    Scalar,
+    Tensor,
+    fake_mode,
+    infer,
+    leaves,
+    with_sample,
+)
+
+_NUMBERS = (int, float, *SYMBOLS)
+# The functions and modules that may be run. Others are the user's, and might do anything.
+_LIBRARIES = ("torch", "_operator", "builtins", "math")
 
 
 class Propagation(tuple[NodeContext, ...]):
@@ -43,31 +53,92 @@ class Propagation(tuple[NodeContext, ...]):
             dtype = str(output.dtype or "").removeprefix("torch.")
             kernel = [node.kernel_name or "", node.kernel_type or ""]
             rows.append([node.name, node.type, str(output.shape), dtype, *kernel, node.note])
-        widths = [max(map(len, column)) for column in zip(*rows)]
-        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+        return table(rows)
 
 
-def _infer(node: Node, args: Any, kwargs: Any, soc: str) -> NodeContext:
-    op = overload_of(node)
-    context = context_of(node, op, args, kwargs)
-    pointwise = op is not None and torch.Tag.pointwise in op.tags and len(op._schema.returns) == 1
-    rule = find_rule(context.type, pointwise)
-    dtype = getattr(traced_value(node), "dtype", None)
-    if rule is None:
-        output = TensorInfo(unknown_rank(), dtype)
-        return dataclasses.replace(context, outputs=(output,), note="no rule: unknown rank")
-    shape = rule(context)
-    if context.type.startswith("cann::"):
-        dtype = context.required_input(0).dtype
-        context = with_kernel(context, soc)
+def _call(node: Node, args: Any, kwargs: Any) -> Any:
+    function: Any = node.target
+    if node.op == "call_method":
+        return getattr(args[0], function)(*args[1:], **kwargs)
+    if node.op == "call_module":
+        function = operator.attrgetter(function)(node.graph.owning_module)
+    if not (function.__module__ or "torch").startswith(_LIBRARIES):
+        raise ValueError("it is not one of torch's functions")
+    return function(*args, **kwargs)
+
+
+def _unknown_result(node: Node, args: Any) -> Any:
+    traced = traced_value(node)
+    asks_for_sizes = node.target in ("size", "dim", "numel") or (
+        node.target is getattr and args[1] in ("shape", "ndim")
+    )
+    from_numbers = (
+        all(not isinstance(leaf, Tensor) for leaf in leaves(args))
+        and getattr(node.target, "__module__", "") != "torch"
+    )
+    if isinstance(traced, _NUMBERS) or (
+        traced is None and (asks_for_sizes or from_numbers or not node.users)
+    ):
+        return Scalar()
+    return Tensor(TensorInfo(unknown_rank(), getattr(traced, "dtype", None)), None)
+
+
+def _written_in_place(context: NodeContext, args: Any, kwargs: Any, result: Tensor) -> Any:
+    """The input that is the result too, if any is."""
+    same = (
+        x
+        for x in leaves((args, kwargs))
+        if isinstance(x, Tensor) and x.sample is result.sample is not None
+    )
+    by_name = (
+        args[0] if args and context.type.endswith("_") and not context.type.endswith("__") else None
+    )
+    return kwargs.get("out") or by_name or next(same, None)
+
+
+def _turns_dynamic(context: NodeContext, shape: tuple[int, ...]) -> bool:
     inputs = [tensor.shape for tensor in context.all_inputs()]
     # A slice's axis can turn unknown beside others that already are.
-    known_before = not any(map(is_unknown_shape, inputs)) or (
-        context.type.startswith("cann::") and shape.count(UNKNOWN) > inputs[0].count(UNKNOWN)
-    )
-    turns = "turns dynamic" if is_unknown_shape(shape) and known_before else ""
-    note = "; ".join(filter(None, [turns, context.note]))
-    return dataclasses.replace(context, outputs=(TensorInfo(shape, dtype),), note=note)
+    is_slice = context.type.startswith(("cann::", "aten::slice"))
+    grew = is_slice and shape.count(UNKNOWN) > inputs[0].count(UNKNOWN)
+    return is_unknown_shape(shape) and (grew or not any(map(is_unknown_shape, inputs)))
+
+
+def _infer(node: Node, args: Any, kwargs: Any, soc: str, mode: Any) -> tuple[Any, NodeContext]:
+    """The node's value, and its context."""
+    op = overload_of(node)
+    context, given = context_of(node, op, args, kwargs)
+    pointwise = op is not None and torch.Tag.pointwise in op.tags and len(op._schema.returns) == 1
+    shape = None
+    if ours := as_our_op(context, given):
+        shape, context = our_rule(context, *ours), with_kernel(context, *ours, soc)
+    elif context.all_inputs() and (rule := find_rule(context.type, pointwise)):
+        shape = rule(context)
+    try:
+        value = infer(functools.partial(_call, node), (args, kwargs), mode, exactly=shape is None)
+        source = "shape from torch"
+    except Exception as error:  # noqa: BLE001  (an op may raise anything for sizes that we made up)
+        value = _unknown_result(node, args)
+        source = f"unknown rank: {str(error).strip().partition(chr(10))[0][:80]}"
+
+    tensors = [leaf for leaf in leaves(value) if isinstance(leaf, Tensor)]
+    if traced_value(node) is None and any(x.dtype is None for x in context.all_inputs()):
+        for tensor in tensors:  # whose sample's dtype is made up
+            tensor.info = TensorInfo(tensor.info.shape)
+    if shape is not None:
+        tensor = tensors[0] if tensors else Tensor(TensorInfo(shape), None)
+        info = TensorInfo(shape, context.required_input(0).dtype if ours else tensor.info.dtype)
+        is_usable = tensor.sample is not None and tensor.sample.dim() == len(shape)
+        value = Tensor(info, tensor.sample) if is_usable else with_sample(info, None, mode)
+        tensors, source = [value], ""
+    if isinstance(value, Tensor) and isinstance(
+        same := _written_in_place(context, args, kwargs, value), Tensor
+    ):
+        same.info, same.sample, value = value.info, value.sample, same
+    outputs = tuple(tensor.info for tensor in tensors)
+    turns = "turns dynamic" if outputs and _turns_dynamic(context, outputs[0].shape) else ""
+    note = "; ".join(filter(None, [turns, source, context.note]))
+    return value, dataclasses.replace(context, outputs=outputs, note=note)
 
 
 def _given_inputs(names: list[str], input_shapes: Any) -> dict[str, Any]:
@@ -85,18 +156,22 @@ def _given_inputs(names: list[str], input_shapes: Any) -> dict[str, Any]:
     return dict(input_shapes)
 
 
-def _source(node: Node, given: Any) -> TensorInfo | None:
-    """An input, parameter or constant; None for one that is no tensor."""
+def _source(node: Node, given: Any, mode: Any) -> Any:
+    """An input, parameter or constant."""
     traced = traced_value(node)
     if node.op == "get_attr" and traced is None:
         traced = operator.attrgetter(str(node.target))(node.graph.owning_module)
     if isinstance(given, torch.Tensor):
         given, traced = None, given
     if given is not None:
-        return TensorInfo(checked(f"input {node.name!r}", given), getattr(traced, "dtype", None))
-    if isinstance(traced, torch.Tensor):
-        return TensorInfo(shape_of(traced), traced.dtype)
-    return TensorInfo(unknown_rank()) if traced is None else None
+        info = TensorInfo(checked(f"input {node.name!r}", given), getattr(traced, "dtype", None))
+    elif isinstance(traced, torch.Tensor):
+        info = TensorInfo(shape_of(traced), traced.dtype)
+    elif traced is None:
+        info = TensorInfo(unknown_rank())
+    else:
+        return Scalar(traced.node.hint) if isinstance(traced, SYMBOLS) else traced
+    return with_sample(info, traced, mode)
 
 
 def propagate(
@@ -104,7 +179,9 @@ def propagate(
     input_shapes: Sequence[Any] | Mapping[str, Any] | None = None,
     soc: str | None = None,
 ) -> Propagation:
-    """Infers the shape of each node as CANN would, and the kernel of each of our ops.
+    """Infers the shape of each node, and the kernel of each slice and flip.
+
+    A shape comes from CANN's rule where we have it, and otherwise from torch, as the note says.
 
     Args:
         program: An exported program, or an FX graph or its module.
@@ -122,22 +199,28 @@ def propagate(
     inputs = [node for node in graph.nodes if node.op == "placeholder"]
     if isinstance(program, ExportedProgram):
         inputs = [node for node in inputs if node.name in program.graph_signature.user_inputs]
-    names = [node.name for node in inputs if not isinstance(traced_value(node), SCALARS)]
+    names = [node.name for node in inputs if not isinstance(traced_value(node), _NUMBERS)]
     given = _given_inputs(names, input_shapes)
 
+    mode = fake_mode()
     values: dict[Node, Any] = {}
     contexts = []
     for node in graph.nodes:
         if node.op in ("placeholder", "get_attr"):
-            values[node] = tensor = _source(node, given.get(node.name))
-            if tensor is not None:
-                contexts.append(NodeContext(node.name, "input", outputs=(tensor,)))
+            values[node] = value = _source(node, given.get(node.name), mode)
+            if isinstance(value, Tensor):
+                contexts.append(NodeContext(node.name, "input", outputs=(value.info,)))
         elif node.op != "output":
             args, kwargs = torch.fx.map_arg((node.args, node.kwargs), values.__getitem__)
-            values[node] = scalar_value(node, args, kwargs)
-            if values[node] is NotImplemented:
-                contexts.append(_infer(node, args, kwargs, soc))
-                values[node] = contexts[-1].outputs[0]
-                if (op := overload_of(node)) and torch.Tag.inplace_view in op.tags:
-                    values[node.all_input_nodes[0]] = values[node]  # as after x.unsqueeze_(0)
+            if (
+                node.target is operator.getitem
+                and isinstance(args[0], (list, tuple))
+                and not any(isinstance(x, (Scalar, Tensor)) for x in leaves(args[1]))
+            ):
+                values[node] = value = args[0][args[1]]
+                outputs = (value.info,) if isinstance(value, Tensor) else ()
+                context = NodeContext(node.name, "getitem", outputs=outputs)
+            else:
+                values[node], context = _infer(node, args, kwargs, soc, mode)
+            contexts += [context] if context.outputs else []
     return Propagation(contexts)

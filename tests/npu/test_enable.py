@@ -1,0 +1,161 @@
+"""What enable() cures on the NPU, and that CANN otherwise sees the calls that it saw before."""
+
+import io
+
+import numpy as np
+import pytest
+import torch
+import torch_npu
+
+from tests import fake_cann
+from tests.movements import Movements, fresh
+from tests.support import apis, bytes_of, engines, random_bits, reaching_aclnn, to_device
+from torch_cann_ops import enable, sliced
+from torch_cann_ops._cli.cases import DTYPES
+from torch_cann_ops._cli.cures import CURES
+from torch_cann_ops._routes import ENGINES
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def attempt(function, inputs):
+    """The worst engine, the calls, and the result."""
+    result = None
+    with fake_cann.launches() as seen:
+        try:
+            result = function(*inputs)
+        except RuntimeError as error:
+            assert "is not supported" in str(error)  # noqa: PT017
+    worst = max(engines(seen), key=ENGINES.index, default="AI Core")
+    return "refused" if result is None else worst, seen, result
+
+
+@pytest.mark.parametrize("cure", CURES, ids=lambda cure: cure.name)
+def test_a_cure(cure):
+    assert attempt(cure.run, [x.npu() for x in cure.inputs()])[0] in ("refused", "AI CPU")
+    inputs = [x.npu() for x in cure.inputs()]
+    with enable():
+        engine, _, result = attempt(cure.run, inputs)
+        with reaching_aclnn("npu"):
+            cure.run(*inputs)
+    assert engine == "AI Core"
+    np.testing.assert_array_equal(bytes_of(result), bytes_of(cure.run(*cure.inputs())), strict=True)
+
+
+def on_the_cpu(function, inputs, kind):
+    """torch's CPU ops lack some dtypes, but not the integers of their widths."""
+    dtype = inputs[0].dtype
+    integer = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}.get(
+        dtype.itemsize, dtype
+    )
+    moves_only = kind not in ("fill", "pad")
+    inputs = [
+        x.view(integer) if x.dtype == dtype and moves_only else x for x in fresh(inputs, "cpu")
+    ]
+    return function(*inputs), inputs
+
+
+@pytest.mark.parametrize(
+    "kind", [kind for kind in Movements.KINDS if kind not in ("stack", "roll")]
+)
+def test_random_calls_get_right_bytes_and_never_a_worse_engine(kind):
+    cured = 0
+    for seed in range(150):
+        function, inputs = getattr(Movements(seed, DTYPES, 2000), kind)()
+        before, native_calls, native = attempt(function, fresh(inputs, "npu"))
+        moved = fresh(inputs, "npu")
+        with enable():
+            after, calls, result = attempt(function, moved)
+        if before == after:
+            assert [(s["api"], s["args"]) for s in calls] == [
+                (s["api"], s["args"]) for s in native_calls
+            ] or kind == "fill"
+        assert ENGINES.index(after) <= ENGINES.index(before), seed
+        assert after == "AI Core" or kind in ("copy", "assign", "fill"), seed
+        assert after != "refused", seed
+        cured += after != before
+        expected, changed = on_the_cpu(function, inputs, kind)
+        np.testing.assert_array_equal(bytes_of(result), bytes_of(expected), strict=True)
+        assert result.dtype == inputs[0].dtype
+        assert native is None or result.stride() == native.stride()
+        whole = [
+            x.as_strided([changed[0].untyped_storage().nbytes() // x.itemsize], [1], 0)
+            for x in (moved[0], changed[0])
+        ]
+        np.testing.assert_array_equal(*map(bytes_of, whole))
+    assert cured > 10
+
+
+def test_backward_is_cured_too():
+    x = torch.zeros(4, 7).npu().requires_grad_()
+    y = x[:, ::3]
+
+    def backward():
+        return torch.autograd.grad(y, x, y.detach(), retain_graph=True)
+
+    assert attempt(backward, [])[0] == "AI CPU"
+    with enable():
+        assert attempt(backward, [])[0] == "AI Core"
+
+
+def test_a_value_from_the_host_is_cured_too():
+    x, value = torch.zeros(6, 4, 20).npu(), torch.rand(3, 2, 8)
+
+    def assign():
+        return x[::2, ::3, 2:10].copy_(value)
+
+    assert attempt(assign, [])[0] == "AI CPU"
+    with enable():
+        engine, _, result = attempt(assign, [])
+    assert (engine, result.cpu().tolist()) == ("AI Core", value.tolist())
+
+
+def test_an_assignment_to_sliced_takes_our_routes_without_the_switch():
+    x, value = (
+        torch.zeros(4, 6, dtype=torch.complex64).npu(),
+        torch.ones(3, dtype=torch.complex64).npu(),
+    )
+    assert attempt(lambda: x[:, ::2].copy_(value), [])[0] == "AI CPU"
+    assert attempt(lambda: sliced(x).__setitem__(np.s_[:, ::-2], value) or x, [])[0] == "AI Core"
+    assert attempt(lambda: x[:, ::2].copy_(value), [])[0] == "AI CPU"
+
+
+@pytest.mark.parametrize("shape", [(4, 3), (4, 3, 2), (4, 3, 2, 2)])
+def test_a_relabelled_result_is_an_ordinary_tensor(shape):
+    x = torch.randn(shape, dtype=torch.complex128)
+    with enable():
+        result = x.npu()[torch.tensor([2, 0])]
+    assert (result._base, result._version) == (None, 0)
+    assert torch_npu.get_npu_format(result) == torch_npu.get_npu_format(torch.empty_like(result))
+    file = io.BytesIO()
+    torch.save(result, file)
+    assert torch.equal(torch.load(io.BytesIO(file.getvalue()), map_location="cpu"), x[[2, 0]])
+
+
+@pytest.mark.parametrize(
+    "function",
+    [lambda x: x[1:, ::2].copy_(x[:-1, ::2]), lambda x: x[:, ::2].copy_(torch.zeros(3).npu())],
+    ids=["overlap", "cast"],
+)
+def test_an_unusual_call_is_torchs(function):
+    x = to_device(random_bits((4, 6), torch.float64), "npu")
+    native = attempt(function, [x])
+    with enable():
+        assert attempt(function, [x])[:2] == native[:2]
+    assert (native[0], apis(native[1])) == ("AI CPU", ["InplaceCopy"])
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x.flip(0, 0),
+        lambda x: x.flip(2),
+        lambda x: torch.cat([x, x.t()]),
+        lambda x: torch.nn.functional.pad(x, (-9, 0)),
+        lambda x: x.gather(0, torch.zeros(3).long().npu()),
+    ],
+)
+def test_bad_arguments_raise_as_before(function):
+    x = torch.zeros(4, 6, dtype=torch.complex128).npu()
+    with pytest.raises(RuntimeError), enable():
+        function(x)

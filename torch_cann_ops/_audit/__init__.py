@@ -1,0 +1,1 @@
+"""audit(): watches code run on the CPU, and tells what a chip would do with it."""

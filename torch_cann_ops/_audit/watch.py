@@ -1,0 +1,83 @@
+"""Sees each op below autograd, and has it judged."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from torch_cann_ops._audit.calls import Handling, Judge, handling_of
+from torch_cann_ops._audit.lines import Lines, is_inside_an_assignment_to_sliced
+from torch_cann_ops._audit.report import Report
+from torch_cann_ops._chips import resolve_soc
+from torch_cann_ops._routes import AI_CORE, UNKNOWN
+from torch_cann_ops._switch import is_enabled
+
+_PLAIN = (torch.Tensor, torch.nn.Parameter)
+
+
+class _Watch(TorchDispatchMode):
+    supports_higher_order_operators = True
+
+    def __init__(self, report: Report) -> None:
+        super().__init__()
+        self._report = report
+        self._lines = Lines()
+        self._handlings: dict[Any, Handling] = {}
+        self._built: Any = None  # the op that torch is building from the present one
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if types and any(kind not in _PLAIN for kind in types):
+            return NotImplemented  # a subclass such as DTensor then shows us its local calls
+        handling = self._handlings.get(op) or self._handlings.setdefault(op, handling_of(op))
+        self._lines.note_forward(handling.is_write and getattr(args[0], "_base", None) is not None)
+        kwargs = kwargs or {}
+        if handling.composite is not None:
+            return self._take_apart(op, handling.composite, args, kwargs)
+        result = op(*args, **kwargs)
+        if handling.judge is not None:
+            self._judge(op, handling.judge, args, result)
+        elif not handling.is_silent:
+            self._report.add_unjudged(op, result)
+        return result
+
+    def _take_apart(self, op: Any, key: torch._C.DispatchKey, args: Any, kwargs: Any) -> Any:
+        outer = self._built
+        if outer is None and key != torch._C.DispatchKey.CompositeImplicitAutograd:
+            self._built = op
+        try:
+            with self:
+                return op._op_dk(key, *args, **kwargs)
+        finally:
+            self._built = outer
+
+    def _judge(self, op: Any, judge: Judge, args: Any, result: torch.Tensor) -> None:
+        route, cure = judge(self._report.soc, args, result)
+        if route is None or route.engine == UNKNOWN:
+            self._report.add_unjudged(op, result)
+            return
+        self._report.judged += 1
+        if cure is not None and (is_enabled() or is_inside_an_assignment_to_sliced()):
+            route, cure = cure, None
+        if route.engine != AI_CORE:
+            given = args[0][0] if op.overloadpacket is torch.ops.aten.cat else args[0]
+            example = given if isinstance(given, torch.Tensor) else result
+            name = (self._built or op)._schema.name
+            self._report.add(name, self._lines.current(), route, cure, example, result.nbytes)
+
+
+@contextlib.contextmanager
+def audit(soc: str | None = None) -> Iterator[Report]:
+    """Watches the block run, and reports the data movement that a chip keeps off its AI Core.
+
+    Every tensor, on the CPU or the meta device, is taken to be on the NPU. No result changes.
+
+    Args:
+        soc: The chip, as for `explain`.
+    """
+    report = Report(resolve_soc(soc))
+    with _Watch(report):
+        yield report
