@@ -110,15 +110,16 @@ def test_the_table():
         ("AI CPU", "flip", "cures"),
     ]
     assert rows[5][0].startswith("[1] Rewrite: use masked_fill")
-    assert f"Not judged: {report.not_judged}: " in rows[6][0]
-    assert "complex or float64" in rows[7][0]
+    assert rows[6][0].endswith(f"Not judged: {report.not_judged}.")
+    assert "move or cast data: _to_copy" in rows[7][0]
+    assert "complex or float64" in rows[8][0]
 
 
 def test_silence_says_what_was_not_judged():
     x = torch.ones(2, 2)
     with audit() as report:
         x @ x.t()
-    assert str(report).endswith("Judged 0 calls. Not judged: 1: mm 1")
+    assert str(report).endswith("Judged 0 calls. Not judged: 1.")
 
 
 def test_no_result_changes():

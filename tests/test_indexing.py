@@ -91,8 +91,9 @@ def test_any_assignment_matches_numpy(shape, data, device):
     sizes = sizes[data.draw(st.integers(0, len(sizes))) :]
     value = -np.arange(int(np.prod(sizes))).reshape(sizes)
     expected[index] = value
-    sliced(x)[index] = torch.tensor(value).to(device)
-    np.testing.assert_array_equal(x.cpu().numpy(), expected, strict=True)
+    for target in (x, x.clone().as_subclass(Subclass)):
+        sliced(target)[index] = torch.tensor(value).to(device)
+        np.testing.assert_array_equal(target.cpu().numpy(), expected, strict=True)
 
 
 @pytest.mark.parametrize(

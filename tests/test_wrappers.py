@@ -38,7 +38,7 @@ def test_flip_takes_one_dim(dim):
 @pytest.mark.skipif(SHORTCUT is None, reason="Python's headers are not installed")
 def test_the_shortcut_gives_the_ops_result(case, device):
     x = to_device(case.make(), device).requires_grad_()
-    result = getattr(SHORTCUT, case.op._opname)(x, *case.lists)
+    result = getattr(SHORTCUT, case.op._opname)(x, *case.lists, torch.contiguous_format)
     assert_exact(result, case.op, case.make(), case.lists)
     assert result.grad_fn.name().startswith("Cann")
 

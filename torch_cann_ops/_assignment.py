@@ -9,7 +9,7 @@ import torch
 from torch_cann_ops._arguments import shown
 from torch_cann_ops._basic_index import read_index
 from torch_cann_ops._ops import flip
-from torch_cann_ops._switch import our_routes_on_this_thread
+from torch_cann_ops._switch import enabled_on_this_thread
 from torch_cann_ops._table import LONGEST_STEP, MAX_RANK
 
 
@@ -89,8 +89,8 @@ def assign(x: torch.Tensor, index: Any, value: Any) -> None:
         dims = [-back for back in range(1, min(value.dim(), target.dim()) + 1) if backwards[-back]]
         if dims or _may_share_memory(value, x):
             value = flip(value, dims) if value.dim() <= MAX_RANK else value.flip(dims)
-    if x.device.type == "npu" and not torch.compiler.is_compiling() and not torch.jit.is_tracing():
-        with our_routes_on_this_thread():
-            target[...] = value
-    else:
+    if torch.compiler.is_compiling() or torch.jit.is_tracing():
         target[...] = value
+    else:
+        with enabled_on_this_thread():
+            target[...] = value

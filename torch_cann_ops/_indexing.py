@@ -15,7 +15,7 @@ from torch_cann_ops._native.load import shortcut_to
 from torch_cann_ops._ops import run
 from torch_cann_ops._table import STRIDED_SLICE
 
-_get_item = shortcut_to("get_item")
+_get_item, _set_small_item = map(shortcut_to, ("get_item", "set_small_item"))
 
 
 def _set_item(x: torch.Tensor, index: Any, value: Any) -> None:
@@ -45,6 +45,8 @@ class sliced:  # noqa: N801  (it reads as a function)
         return result
 
     def __setitem__(self, index: Any, value: Any) -> None:
+        if not is_dynamo_compiling() and _set_small_item(self._x, index, value) is not None:
+            return
         if isinstance(self._x, Proxy):
             self._x.tracer.create_proxy("call_function", _set_item, (self._x, index, value), {})
         else:

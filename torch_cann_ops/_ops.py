@@ -80,8 +80,8 @@ def slice_v2(
         memory_format: The result's layout. ``torch.preserve_format`` keeps the order of the
             strides of `x`.
     """
-    if memory_format is _CONTIGUOUS and not is_dynamo_compiling():
-        result = _slice_v2(x, starts, ends, axes, steps)
+    if not is_dynamo_compiling():
+        result = _slice_v2(x, starts, ends, axes, steps, memory_format)
         if result is not None:
             return result
     return run(SLICE_V2, x, slice_lists("slice_v2", starts, ends, axes, steps), memory_format)
@@ -100,8 +100,8 @@ def strided_slice(
 
     To run backwards through index 0, give None as the end.
     """
-    if memory_format is _CONTIGUOUS and not is_dynamo_compiling():
-        result = _strided_slice(x, starts, ends, axes, steps)
+    if not is_dynamo_compiling():
+        result = _strided_slice(x, starts, ends, axes, steps, memory_format)
         if result is not None:
             return result
     lists = slice_lists("strided_slice", starts, ends, axes, steps)
@@ -115,8 +115,8 @@ def flip(
 
     With ``memory_format=torch.preserve_format`` it keeps the layout, as `torch.flip` does on a CPU.
     """
-    if memory_format is _CONTIGUOUS and not is_dynamo_compiling():
-        result = _flip(x, dims)
+    if not is_dynamo_compiling():
+        result = _flip(x, dims, memory_format)
         if result is not None:
             return result
     return run(FLIP, x, flip_lists("flip", dims), memory_format)

@@ -56,10 +56,10 @@ def follow_the_environment() -> None:
 
 
 @contextlib.contextmanager
-def our_routes_on_this_thread() -> Iterator[None]:
-    """As `enable`, for this thread's NPU calls alone."""
-    was_on = torch.ops.cann_internal.set_enabled_for_npu_on_this_thread(True)
+def enabled_on_this_thread() -> Iterator[None]:
+    """As `enable`, for this thread alone."""
+    was_on = torch.ops.cann_internal.set_enabled_on_this_thread(True)
     try:
         yield
     finally:
-        torch.ops.cann_internal.set_enabled_for_npu_on_this_thread(was_on)
+        torch.ops.cann_internal.set_enabled_on_this_thread(was_on)

@@ -69,7 +69,7 @@ struct Intercept<Handler, Result(Arguments...)> {
                                          c10::DispatchKey::BackendSelect);
     keys = keys & kBelow;
     const c10::DispatchKey next = keys.highestPriorityTypeId();
-    if (next == c10::DispatchKey::CPU && enabled.load(std::memory_order_relaxed)) {
+    if (next == c10::DispatchKey::CPU && is_enabled_here()) {
       if (auto result = Handler::on_cpu(arguments...)) {
         if constexpr (std::is_reference_v<Result>) {
           return std::get<0>(std::tie(arguments...));
@@ -79,7 +79,7 @@ struct Intercept<Handler, Result(Arguments...)> {
       }
     }
     if constexpr (kServesNpu) {
-      if (next == c10::DispatchKey::PrivateUse1 && is_enabled_for_npu()) {
+      if (next == c10::DispatchKey::PrivateUse1 && is_enabled_here()) {
         if (const MaybeRoute route = route_on_npu(arguments...)) {
           CANN_OPS_SHOW_IN_PROFILE();
           return Handler::on_npu(*route, keys, arguments...);

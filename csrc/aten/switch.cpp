@@ -3,9 +3,12 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/library.h>
 
+#include <atomic>
+
 namespace cann_ops::aten {
 namespace {
 
+std::atomic<bool> enabled = false;
 thread_local bool enabled_on_this_thread = false;
 std::atomic<const NpuBackend*> backend = nullptr;
 std::atomic<bool> tried_to_load = false;
@@ -30,11 +33,7 @@ void intercept_once() {
 
 }  // namespace
 
-std::atomic<bool> enabled = false;
-
-bool is_enabled_for_npu() {
-  return enabled.load(std::memory_order_relaxed) || enabled_on_this_thread;
-}
+bool is_enabled_here() { return enabled.load(std::memory_order_relaxed) || enabled_on_this_thread; }
 
 void set_npu_backend(const NpuBackend* loaded) { backend = loaded; }
 
@@ -61,7 +60,7 @@ TORCH_LIBRARY_FRAGMENT(cann_internal, library) {
     }
     return enabled.exchange(on);
   });
-  library.def("set_enabled_for_npu_on_this_thread(bool on) -> bool", [](bool on) {
+  library.def("set_enabled_on_this_thread(bool on) -> bool", [](bool on) {
     intercept_once();
     return std::exchange(enabled_on_this_thread, on);
   });

@@ -3,8 +3,6 @@
 
 #include <ATen/core/Tensor.h>
 
-#include <atomic>
-
 #include "route/route.h"
 
 namespace torch {
@@ -13,10 +11,8 @@ class Library;
 
 namespace cann_ops::aten {
 
-extern std::atomic<bool> enabled;
-
 // Also true on a thread that is inside an assignment to `sliced`.
-bool is_enabled_for_npu();
+bool is_enabled_here();
 
 struct NpuBackend {
   cann::Chip (*chip)();

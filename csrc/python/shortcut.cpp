@@ -1,69 +1,13 @@
 // Takes the wrappers straight to the dispatcher. torch.ops first converts each argument to an
 // IValue, which for a small tensor takes longer than the op. Only the plainest call is handled
 // here; for any other the answer is None, and the wrapper goes through torch.ops.
-#include <ATen/PythonTorchFunctionTLS.h>
 #include <torch/csrc/Exceptions.h>
-#include <torch/csrc/autograd/python_variable.h>
 
 #include "ops/all.h"
+#include "python/arguments.h"
 
-namespace cann_ops {
+namespace cann_ops::python {
 namespace {
-
-// A subclass or a mode must get its __torch_function__ call.
-bool is_plain_tensor(PyObject* object) {
-  return THPVariable_CheckExact(object) && !at::impl::torch_function_mode_enabled();
-}
-
-// None becomes `otherwise`. As in a Python slice, an int beyond int64 is as good as the limit.
-std::optional<int64_t> bound(PyObject* object, std::optional<int64_t> otherwise) {
-  if (!PyLong_CheckExact(object)) {
-    return object == Py_None ? otherwise : std::nullopt;
-  }
-  int overflow = 0;
-  const int64_t value = PyLong_AsLongLongAndOverflow(object, &overflow);
-  return overflow == 0 ? value : overflow > 0 ? INT64_MAX : INT64_MIN;
-}
-
-// An axis beyond int64 is left to Python, whose error shows it as it was given.
-std::optional<int64_t> axis(PyObject* object) {
-  const auto value = bound(object, std::nullopt);
-  return value == INT64_MAX || value == INT64_MIN ? std::nullopt : value;
-}
-
-// The items of a list or tuple. One int counts as a list of one.
-std::optional<c10::ArrayRef<PyObject*>> items_of(PyObject* const& object) {
-  if (PyList_CheckExact(object) || PyTuple_Check(object)) {
-    return c10::ArrayRef<PyObject*>(PySequence_Fast_ITEMS(object),
-                                    PySequence_Fast_GET_SIZE(object));
-  }
-  return PyLong_CheckExact(object) ? std::optional(c10::ArrayRef<PyObject*>(&object, 1))
-                                   : std::nullopt;
-}
-
-struct Slices {
-  c10::SmallVector<c10::SymInt, kMaxRank> starts, ends, steps;
-  c10::SmallVector<int64_t, kMaxRank> axes;
-
-  void add(int64_t start, int64_t end, int64_t dim, int64_t step) {
-    starts.emplace_back(start);
-    ends.emplace_back(end);
-    axes.push_back(dim);
-    steps.emplace_back(step);
-  }
-
-  bool add(PyObject* start, PyObject* end, std::optional<int64_t> dim, PyObject* step) {
-    const auto by = bound(step, 1);
-    const auto first = bound(start, by > 0 ? 0 : -1);
-    // No size reaches this, and unlike INT64_MIN, a SymInt holds it without an allocation.
-    const auto last = bound(end, by > 0 ? INT64_MAX : c10::SymInt::min_representable_int());
-    if (!by || !first || !last || !dim) {
-      return false;
-    }
-    add(*first, *last, *dim, *by);
-    return true;
-  }
-};
 
 template <class Work>
 PyObject* without_gil(Work work) {
@@ -75,14 +19,37 @@ PyObject* without_gil(Work work) {
   END_HANDLE_TH_ERRORS
 }
 
-// Takes x and dims.
+// Calls `op(input, axes)`; for a channels-last result, with the channels moved last and back.
+template <class Call>
+PyObject* in_layout(PyObject* format, const at::Tensor& self, Dims axes, Call op) {
+  const auto permutes = is_channels_last(format, self);
+  if (!permutes) {
+    Py_RETURN_NONE;
+  }
+  if (!*permutes) {
+    return without_gil([&] { return op(self, axes); });
+  }
+  constexpr int64_t kPlaces[] = {0, 3, 1, 2};
+  std::bitset<4> seen;
+  for (int64_t& named : axes) {
+    const auto dim = wrapped(named, 4);
+    if (!dim || seen[*dim]) {
+      Py_RETURN_NONE;
+    }
+    seen.set(*dim);
+    named = kPlaces[*dim];
+  }
+  return without_gil([&] { return op(self.permute({0, 2, 3, 1}), axes).permute(kPlaces); });
+}
+
+// Takes x, dims and memory_format.
 PyObject* flip(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count) {
   const auto items =
-      count == 2 && is_plain_tensor(arguments[0]) ? items_of(arguments[1]) : std::nullopt;
+      count == 3 && is_plain_tensor(arguments[0]) ? items_of(arguments[1]) : std::nullopt;
   if (!items) {
     Py_RETURN_NONE;
   }
-  c10::SmallVector<int64_t, kMaxRank> dims;
+  Dims dims;
   for (PyObject* item : *items) {
     const auto dim = axis(item);
     if (!dim) {
@@ -90,14 +57,15 @@ PyObject* flip(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t coun
     }
     dims.push_back(*dim);
   }
-  const at::Tensor& self = THPVariable_Unpack(arguments[0]);
-  return without_gil([&] { return handle<Flip>().call(self, dims); });
+  return in_layout(
+      arguments[2], THPVariable_Unpack(arguments[0]), dims,
+      [](const at::Tensor& input, const Dims& axes) { return handle<Flip>().call(input, axes); });
 }
 
-// Takes x, starts, ends, axes and steps. The last two may be None.
+// Takes x, starts, ends, axes, steps and memory_format. The axes and the steps may be None.
 template <class Op>
 PyObject* slice(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count) {
-  if (count != 5 || !is_plain_tensor(arguments[0])) {
+  if (count != 6 || !is_plain_tensor(arguments[0])) {
     Py_RETURN_NONE;
   }
   std::array<c10::ArrayRef<PyObject*>, 4> lists;
@@ -116,61 +84,91 @@ PyObject* slice(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t cou
       Py_RETURN_NONE;
     }
   }
+  return in_layout(arguments[5], THPVariable_Unpack(arguments[0]), slices.axes,
+                   [&](const at::Tensor& input, const Dims& dims) {
+                     return handle<Op>().call(input, slices.starts, slices.ends, dims,
+                                              slices.steps);
+                   });
+}
+
+// Takes x and an index, for sliced(x)[index].
+PyObject* get_item(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count) {
+  if (count != 2 || !is_plain_tensor(arguments[0])) {
+    Py_RETURN_NONE;
+  }
   const at::Tensor& self = THPVariable_Unpack(arguments[0]);
+  const auto index = index_of(arguments[1], self);
+  if (!index) {
+    Py_RETURN_NONE;
+  }
+  const Slices& slices = index->slices;
   return without_gil([&] {
-    return handle<Op>().call(self, slices.starts, slices.ends, slices.axes, slices.steps);
+    return index->reshaped(
+        handle<StridedSlice>().call(self, slices.starts, slices.ends, slices.axes, slices.steps));
   });
 }
 
-// Takes x and a basic index, for sliced(x)[index].
-PyObject* get_item(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count) {
-  if (count != 2 || !is_plain_tensor(arguments[0]) || PyList_Check(arguments[1])) {
+bool lies_apart(const at::Tensor& a, const at::Tensor& b) {
+  const auto first = [](const at::Tensor& x) {
+    return reinterpret_cast<uintptr_t>(x.storage().data());
+  };
+  return first(a) + a.storage().nbytes() <= first(b) || first(b) + b.storage().nbytes() <= first(a);
+}
+
+// Takes x, an index and a value, for sliced(x)[index] = value on the CPU where the window is small.
+// The value is a number, or a tensor with the window's shape.
+PyObject* set_small_item(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count) {
+  HANDLE_TH_ERRORS
+  constexpr int64_t kMostElements = 32 * int64_t{1024};
+  // The keys of a wrapper, as under vmap, or of a trace, are left out.
+  const auto is_simple = [](PyObject* object) {
+    const auto keys = c10::autograd_dispatch_keyset_with_ADInplaceOrView |
+                      c10::DispatchKeySet(c10::DispatchKey::AutocastCPU);
+    return is_plain_tensor(object) &&
+           THPVariable_Unpack(object).key_set() - keys ==
+               c10::DispatchKeySet(c10::DispatchKey::CPU) &&
+           !c10::impl::tls_is_dispatch_key_included(c10::DispatchKey::Tracer) &&
+           !c10::impl::tls_is_dispatch_key_included(c10::DispatchKey::Python);
+  };
+  const auto whole = count == 3 ? axis(arguments[2]) : std::nullopt;
+  if (count != 3 || !is_simple(arguments[0]) ||
+      !(whole || PyFloat_CheckExact(arguments[2]) || is_simple(arguments[2]))) {
     Py_RETURN_NONE;
   }
-  const at::Tensor& self = THPVariable_Unpack(arguments[0]);
-  const auto items = items_of(arguments[1]).value_or(c10::ArrayRef<PyObject*>(arguments + 1, 1));
-  const int64_t ellipses = std::count(items.begin(), items.end(), Py_Ellipsis);
-  const int64_t named = items.size() - ellipses - std::count(items.begin(), items.end(), Py_None);
-  if (ellipses > 1 || named > self.dim() || self.is_nested() ||
-      self.unsafeGetTensorImpl()->has_symbolic_sizes_strides()) {
+  at::Tensor target = THPVariable_Unpack(arguments[0]);
+  const auto index = index_of(arguments[1], target);
+  if (!index || std::count(index->slices.steps.begin(), index->slices.steps.end(), 0) > 0) {
     Py_RETURN_NONE;
   }
-  Slices slices;
-  // The axes of size 1 to drop and to add afterwards, in order.
-  c10::SmallVector<std::pair<int64_t, bool>, kMaxRank> changes;
-  int64_t dim = 0;
-  int64_t result_dim = 0;
-  for (PyObject* item : items) {
-    if (item == Py_Ellipsis) {
-      dim += self.dim() - named;
-      result_dim += self.dim() - named;
-    } else if (item == Py_None) {
-      changes.emplace_back(result_dim++, true);
-    } else if (PySlice_Check(item)) {
-      const auto* range = reinterpret_cast<PySliceObject*>(item);
-      const bool is_whole =
-          range->start == Py_None && range->stop == Py_None && range->step == Py_None;
-      if (!is_whole && !slices.add(range->start, range->stop, dim, range->step)) {
-        Py_RETURN_NONE;
-      }
-      ++dim;
-      ++result_dim;
-    } else if (const auto index = axis(item);
-               index && *index >= -self.size(dim) && *index < self.size(dim)) {
-      slices.add(*index, *index == -1 ? INT64_MAX : *index + 1, dim++, 1);
-      changes.emplace_back(result_dim, false);
-    } else {
-      Py_RETURN_NONE;
+  const Slices& slices = index->slices;
+  Dims backwards;
+  for (size_t i = 0; i < slices.axes.size(); ++i) {
+    const auto range = slice_range(target.size(slices.axes[i]), slices.starts[i].expect_int(),
+                                   slices.ends[i].expect_int(), slices.steps[i].expect_int());
+    const auto rising = ascending(range);
+    target = target.slice(slices.axes[i], rising.start, end_of(rising), rising.step);
+    if (is_reversed(range)) {
+      backwards.push_back(slices.axes[i]);
     }
   }
-  return without_gil([&] {
-    at::Tensor result =
-        handle<StridedSlice>().call(self, slices.starts, slices.ends, slices.axes, slices.steps);
-    for (const auto& [place, adds] : changes) {
-      result = adds ? result.unsqueeze(place) : result.select(place, 0);
-    }
-    return result;
-  });
+  if (target.numel() > kMostElements) {
+    Py_RETURN_NONE;
+  }
+  if (!THPVariable_Check(arguments[2])) {
+    target.fill_(whole ? at::Scalar(*whole) : at::Scalar(PyFloat_AS_DOUBLE(arguments[2])));
+    Py_RETURN_TRUE;
+  }
+  const at::Tensor& value = THPVariable_Unpack(arguments[2]);
+  const at::Tensor window = index->reshaped(target);
+  if (value.sizes() != window.sizes() ||
+      (backwards.empty()
+           ? !lies_apart(value, target)
+           : !index->changes.empty() || value.dim() > static_cast<int64_t>(kMaxRank))) {
+    Py_RETURN_NONE;
+  }
+  window.copy_(backwards.empty() ? value : handle<Flip>().call(value, backwards));
+  Py_RETURN_TRUE;
+  END_HANDLE_TH_ERRORS
 }
 
 PyMethodDef method(const char* name,
@@ -179,14 +177,16 @@ PyMethodDef method(const char* name,
 }
 
 }  // namespace
-}  // namespace cann_ops
+}  // namespace cann_ops::python
 
 PyMODINIT_FUNC PyInit_cann_ops_shortcut() {
   using namespace cann_ops;
+  using namespace cann_ops::python;
   static PyMethodDef methods[] = {method("flip", flip),
                                   method("slice_v2", slice<SliceV2>),
                                   method("strided_slice", slice<StridedSlice>),
                                   method("get_item", get_item),
+                                  method("set_small_item", set_small_item),
                                   {}};
   static PyModuleDef module{PyModuleDef_HEAD_INIT, "cann_ops_shortcut", nullptr, -1, methods};
   return PyModule_Create(&module);

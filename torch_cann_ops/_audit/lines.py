@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import array
-import functools
 import os
 import sys
-from types import FrameType
+from types import CodeType, FrameType
 
 import torch
 
@@ -21,27 +20,31 @@ _FOLDERS = tuple(
 _NODES = 1 << 17
 
 
-@functools.lru_cache(maxsize=4096)
-def _is_internal(file: str) -> bool:
-    return file.startswith(_FOLDERS)
+# Working out a line number is slow, so a place keeps the instruction until a finding needs it.
+_Place = tuple[CodeType, int]
 
 
-def _innermost(stop_at_the_engine: bool) -> Line | None:
+def _innermost(stop_at_the_engine: bool) -> _Place | None:
     frame: FrameType | None = sys._getframe(2)
     while frame is not None:
         code = frame.f_code
-        if not _is_internal(code.co_filename):
-            return code.co_filename, frame.f_lineno
+        if not code.co_filename.startswith(_FOLDERS):
+            return code, frame.f_lasti
         if stop_at_the_engine and code.co_name == "_engine_run_backward":
             break
         frame = frame.f_back
     return None
 
 
+def _line_at(code: CodeType, instruction: int) -> Line:
+    found = (line for first, end, line in code.co_lines() if first <= instruction < end)
+    return code.co_filename, next(found, None) or code.co_firstlineno
+
+
 def is_inside_an_assignment_to_sliced() -> bool:
     """That takes our routes whether or not enable() is on."""
     frame: FrameType | None = sys._getframe()
-    while frame is not None and _is_internal(frame.f_code.co_filename):
+    while frame is not None and frame.f_code.co_filename.startswith(_FOLDERS):
         if frame.f_code is assign.__code__:
             return True
         frame = frame.f_back
@@ -49,35 +52,42 @@ def is_inside_an_assignment_to_sliced() -> bool:
 
 
 class Lines:
-    """Remembers the line that made each autograd node, by the node's sequence number."""
+    """Remembers the place that made each autograd node, by the node's sequence number."""
 
     def __init__(self) -> None:
         self._numbers = array.array("q", [-1]) * _NODES
-        self._lines: list[Line | None] = [None] * _NODES
-        self._shared: dict[Line | None, Line | None] = {}
-        self._next = torch.autograd._get_sequence_nr()
+        self._instructions = array.array("q", [0]) * _NODES
+        self._codes: list[CodeType | None] = [None] * _NODES
+        self.next_number = torch.autograd._get_sequence_nr()
 
-    def note_forward(self, writes_to_a_view: bool) -> None:
-        """Called for every op. Autograd has just made its node, if it gets one."""
-        upcoming = torch.autograd._get_sequence_nr()
-        if upcoming <= self._next:
-            return
-        line = self.current()
-        line = self._shared.setdefault(line, line)
+    def note_node(self, upcoming: int, writes_to_a_view: bool) -> None:
+        """Autograd has just made a node for the present op, and will number its next `upcoming`."""
+        code, instruction = self._place() or (None, 0)
         # After a write to a view, autograd makes two more nodes, for the base and for the view.
-        self._next = upcoming + 2 * writes_to_a_view
-        for number in range(upcoming - 1, self._next):
-            self._numbers[number % _NODES], self._lines[number % _NODES] = number, line
+        self.next_number = upcoming + 2 * writes_to_a_view
+        for number in range(upcoming - 1, self.next_number):
+            slot = number % _NODES
+            self._numbers[slot], self._codes[slot], self._instructions[slot] = (
+                number,
+                code,
+                instruction,
+            )
 
-    def current(self) -> Line | None:
+    def _place(self) -> _Place | None:
+        node = torch._C._current_autograd_node()
+        place = _innermost(node is not None)
+        if place is not None or node is None:
+            return place
+        number = node._sequence_nr()
+        slot = number % _NODES
+        if self._numbers[slot] == number and (code := self._codes[slot]):
+            return code, self._instructions[slot]
+        return _innermost(stop_at_the_engine=False)
+
+    def current(self) -> Line:
         """The innermost line outside torch and this package; for a gradient, its forward line.
 
         Python code that runs during backward, as a checkpoint's does, has lines of its own.
         """
-        node = torch._C._current_autograd_node()
-        line = _innermost(stop_at_the_engine=node is not None)
-        if line is not None or node is None:
-            return line
-        number = node._sequence_nr()
-        is_known = self._numbers[number % _NODES] == number
-        return self._lines[number % _NODES] if is_known else _innermost(stop_at_the_engine=False)
+        place = self._place()
+        return _line_at(*place) if place else ("<unknown>", 0)

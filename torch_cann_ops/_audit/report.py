@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import dataclasses
 import os
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +16,11 @@ from torch_cann_ops._routes import AI_CORE, REFUSED, Route
 from torch_cann_ops._text import table
 
 _MOST_ROWS = 20
-_RARE_DTYPES = {torch.float64, torch.complex32, torch.complex64, torch.complex128}
+RARE_DTYPES = {torch.float64, torch.complex32, torch.complex64, torch.complex128}
+# Among the ops that are not judged, these are the ones to look for in a profile.
+_MOVES_DATA = re.compile(
+    "copy|clone|cat$|stack|roll|repeat|flip|pad|index|gather|scatter|embedding|nonzero|masked_select|take"
+)
 
 _WRITE = (
     "join whole tensors with torch.cat, or use torch.where with a mask, instead of writing into a "
@@ -87,7 +92,7 @@ class Report:
         self.soc = soc
         self.judged = 0
         self._findings: dict[tuple[Any, ...], Finding] = {}
-        self._unjudged: collections.Counter[tuple[Any, bool]] = collections.Counter()
+        self._unjudged: dict[str, list[int]] = {}
 
     @property
     def findings(self) -> list[Finding]:
@@ -97,30 +102,31 @@ class Report:
     @property
     def not_judged(self) -> int:
         """How many calls launch something that the model does not cover, such as arithmetic."""
-        return self._unjudged.total()
+        return self._unjudged_by_op().total()
 
     def _unjudged_by_op(self, only_rare: bool = False) -> collections.Counter[str]:
-        counts: collections.Counter[str] = collections.Counter()
-        for (op, is_rare), count in self._unjudged.items():
-            if is_rare or not only_rare:
-                counts[op.name().partition(".")[0]] += count
-        return counts
+        return +collections.Counter(
+            {
+                name: rare + common * (not only_rare)
+                for name, (common, rare) in self._unjudged.items()
+            }
+        )
 
-    def add_unjudged(self, op: Any, result: Any) -> None:
-        """Counts a call that got no verdict."""
-        self._unjudged[op, getattr(result, "dtype", None) in _RARE_DTYPES] += 1
+    def tally_of(self, op: str) -> list[int]:
+        """An op's calls that got no verdict: of common dtypes, and of RARE_DTYPES."""
+        return self._unjudged.setdefault(op.partition(".")[0], [0, 0])
 
     def add(
         self,
         op: str,
-        line: tuple[str, int] | None,
+        line: tuple[str, int],
         route: Route,
         cure: Route | None,
         example: torch.Tensor,
         written: int,
     ) -> None:
         """Counts a call that is off the AI Core."""
-        file, number = line or ("<unknown>", 0)
+        file, number = line
         fixed = cure is not None and cure.engine == AI_CORE
         rewrite = (
             _LACKS_THE_CALL
@@ -202,8 +208,10 @@ class Report:
             if self._findings
             else ["No call that was judged is refused or on the AI CPU."]
         )
-        others = f": {_commonest(self._unjudged_by_op())}" if self._unjudged else "."
-        lines.append(f"Judged {self.judged:,} calls. Not judged: {self.not_judged:,}{others}")
+        lines.append(f"Judged {self.judged:,} calls. Not judged: {self.not_judged:,}.")
+        unjudged = self._unjudged_by_op().items()
+        if moves := collections.Counter({op: n for op, n in unjudged if _MOVES_DATA.search(op)}):
+            lines.append(f"Of those, {moves.total():,} move or cast data: {_commonest(moves)}")
         if rare := self._unjudged_by_op(only_rare=True):
             lines.append(
                 f"Of those, {rare.total():,} give complex or float64 results, which enable() does "

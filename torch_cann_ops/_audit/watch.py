@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
+from torch._ops import OpOverload
+from torch.autograd import _get_sequence_nr
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from torch_cann_ops._audit.calls import Handling, Judge, handling_of
 from torch_cann_ops._audit.lines import Lines, is_inside_an_assignment_to_sliced
-from torch_cann_ops._audit.report import Report
+from torch_cann_ops._audit.report import RARE_DTYPES, Report
 from torch_cann_ops._chips import resolve_soc
 from torch_cann_ops._routes import AI_CORE, UNKNOWN
 from torch_cann_ops._switch import is_enabled
@@ -26,22 +28,30 @@ class _Watch(TorchDispatchMode):
         super().__init__()
         self._report = report
         self._lines = Lines()
-        self._handlings: dict[Any, Handling] = {}
+        # By the op's id, which is quicker to hash than the op. The entry keeps the op alive.
+        self._known: dict[int, tuple[Any, Handling, list[int], Any]] = {}
         self._built: Any = None  # the op that torch is building from the present one
+
+    def _meet(self, op: Any) -> tuple[Any, Handling, list[int], Any]:
+        call = op._op if type(op) is OpOverload else op
+        entry = self._known[id(op)] = op, handling_of(op), self._report.tally_of(op.name()), call
+        return entry
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if types and any(kind not in _PLAIN for kind in types):
             return NotImplemented  # a subclass such as DTensor then shows us its local calls
-        handling = self._handlings.get(op) or self._handlings.setdefault(op, handling_of(op))
-        self._lines.note_forward(handling.is_write and getattr(args[0], "_base", None) is not None)
-        kwargs = kwargs or {}
+        _, handling, tally, call = self._known.get(id(op)) or self._meet(op)
+        if (upcoming := _get_sequence_nr()) > self._lines.next_number:
+            self._lines.note_node(
+                upcoming, handling.is_write and getattr(args[0], "_base", None) is not None
+            )
         if handling.composite is not None:
-            return self._take_apart(op, handling.composite, args, kwargs)
-        result = op(*args, **kwargs)
-        if handling.judge is not None:
-            self._judge(op, handling.judge, args, result)
-        elif not handling.is_silent:
-            self._report.add_unjudged(op, result)
+            return self._take_apart(op, handling.composite, args, kwargs or {})
+        result = call(*args, **kwargs) if kwargs else call(*args)
+        if not handling.is_silent and not (
+            handling.judge and self._judge(op, handling.judge, args, result)
+        ):
+            tally[getattr(result, "dtype", None) in RARE_DTYPES] += 1
         return result
 
     def _take_apart(self, op: Any, key: torch._C.DispatchKey, args: Any, kwargs: Any) -> Any:
@@ -54,11 +64,11 @@ class _Watch(TorchDispatchMode):
         finally:
             self._built = outer
 
-    def _judge(self, op: Any, judge: Judge, args: Any, result: torch.Tensor) -> None:
+    def _judge(self, op: Any, judge: Judge, args: Any, result: torch.Tensor) -> bool:
+        """Gives whether the call got a verdict."""
         route, cure = judge(self._report.soc, args, result)
         if route is None or route.engine == UNKNOWN:
-            self._report.add_unjudged(op, result)
-            return
+            return False
         self._report.judged += 1
         if cure is not None and (is_enabled() or is_inside_an_assignment_to_sliced()):
             route, cure = cure, None
@@ -67,6 +77,7 @@ class _Watch(TorchDispatchMode):
             example = given if isinstance(given, torch.Tensor) else result
             name = (self._built or op)._schema.name
             self._report.add(name, self._lines.current(), route, cure, example, result.nbytes)
+        return True
 
 
 @contextlib.contextmanager
