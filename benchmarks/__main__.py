@@ -43,7 +43,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _measure(name: str, suite: dict[str, Any], options: argparse.Namespace) -> dict[str, Any]:
+def _measure(name: str, suite: Mapping[str, Any], options: argparse.Namespace) -> dict[str, Any]:
     if options.suite == "compiled":
         return compiled.measure(name, options.rounds, options.backward)
     if options.suite in switched.SUITES:

@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from tests import fake_cann
 
-_NAMES = """abs add.Tensor add_.Tensor addmm all any bitwise_and.Tensor bitwise_or.Tensor cat cumsum
+_NAMES = """abs add.Tensor add_.Tensor addmm all any bitwise_and.Tensor bitwise_or.Tensor cumsum
     div.Tensor div.Scalar eq.Tensor equal isclose isnan mean.dim mm mse_loss mse_loss_backward
     mul.Tensor mul.Scalar ne.Tensor neg ones_like sgn sum sum.dim_IntList tanh tanh_backward"""
 

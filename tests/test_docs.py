@@ -21,9 +21,9 @@ def check_blocks(found, folder):
     """A page's blocks share their names, as for a reader who types them in turn."""
     marker = "-- end of block --\n"
     code = "".join(f"{source}print({marker!r}, end='')\n" for source, _ in found)
-    (folder / "page.py").write_text(code)
+    (folder / "demo.py").write_text(code)
     env = {**os.environ, "PYTHONPATH": str(ROOT), "GLOO_SOCKET_IFNAME": "lo"}
-    *outputs, _ = run_python(None, "page.py", env=env, cwd=folder).stdout.split(marker)
+    *outputs, _ = run_python(None, "demo.py", env=env, cwd=folder).stdout.split(marker)
     for output, (_, promised) in zip(outputs, found, strict=True):
         assert not promised or output == promised
 
@@ -45,5 +45,6 @@ def test_links(page):
 def test_the_example():
     env = {**os.environ, "PYTHONPATH": str(ROOT)}
     output = run_python(None, "examples/train_tiny_net.py", env=env).stdout
-    first, last = map(float, re.search(r"inductor +loss (\S+) -> (\S+)", output).groups())
+    first, last = map(float, re.search(r"cpu: loss (\S+) -> (\S+)", output).groups())
     assert last < first / 4
+    assert re.search(r"AI CPU +examples/train_tiny_net.py:\d+ +flip", output)

@@ -143,6 +143,8 @@ def test_from_a_wheel_built_beside_torch_npu(env, checkout):
     env.install(wheel, **NO_COMPILER)
     env.assert_works_without_compiling("npu")
     env.assert_works_without_compiling("cpu")
+    refused_natively = "import torch; print(torch.tensor([1j]).npu()[[0]].cpu().item())"
+    assert env.run(refused_natively, base=stand_in(), TORCH_CANN_OPS_ENABLE="1").stdout == "1j\n"
 
 
 def test_from_an_sdist_and_then_another_torch_arrives(env, checkout):
@@ -163,12 +165,24 @@ def test_from_an_sdist_and_then_another_torch_arrives(env, checkout):
     env.assert_works_without_compiling(from_cache=True)
 
 
-def test_from_git(env, checkout):
+def test_from_git_and_then_the_variable_switches_it_on(env, checkout):
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     for command in (["init"], ["add", "."], [*identity, "commit", "-m", "Test"]):
         subprocess.run(["git", *command], cwd=checkout, check=True, capture_output=True)
     env.install(f"git+{checkout.as_uri()}")
     env.assert_works_without_compiling()
+
+    def is_on(first_import, value):
+        code = f"""
+            import sys, {first_import}
+            ours = [name for name in sys.modules if name.startswith("torch_cann_ops")]
+            print(bool(ours) and sys.modules["torch_cann_ops"].is_enabled(), bool(ours))
+        """
+        variables = {"TORCH_DEVICE_BACKEND_AUTOLOAD": "1", "TORCH_CANN_OPS_ENABLE": value}
+        return env.run(code, **variables).stdout
+
+    assert is_on("torch", "1") == is_on("torch_cann_ops", "1") == "True True\n"
+    assert is_on("torch", "") == is_on("torch", "0") == "False False\n"
 
 
 def test_a_missing_compiler_stops_the_install_with_the_remedy(env, checkout):

@@ -101,7 +101,7 @@ def _recorded(function: Any, count: int, *arguments: Any) -> tuple[Any, ...] | N
     """Under torch.fx a proxy may be an int or a list, so the graph makes the lists as it runs."""
     for argument in arguments:
         if isinstance(argument, Proxy):
-            lists = argument.tracer.create_proxy("call_function", function, arguments, {})
+            lists: Any = argument.tracer.create_proxy("call_function", function, arguments, {})
             return tuple(lists[position] for position in range(count))
     return None
 

@@ -1,9 +1,37 @@
-import pytest
+import re
+import subprocess
 
+import pytest
+import torch
+
+from tests import fake_cann
+from tests.support import ROOT, apis, object_of
 from tests.test_docs import PAGES, blocks, check_blocks
+from torch_cann_ops._native import libraries, load
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, True)], ids=lambda p: p.name)
 def test_code_for_the_npu(page, tmp_path):
     without_graph_engine = "from tests.npu.test_torchair import mock_binary\nmock_binary()\n"
     check_blocks([(without_graph_engine, ""), *blocks(page, npu=True)], tmp_path)
+
+
+@pytest.mark.slow
+def test_the_worked_example_of_an_aclnn_call(tmp_path):
+    (source,) = re.findall(r"```cpp\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.S)
+    (tmp_path / "example.cpp").write_text(source)
+    library = libraries.npu(load.CORE_PATH)
+    launcher = [unit for unit in library.units if "aclnn/" in unit.source]
+    flags = library.compile_arguments(launcher[0])[:-2]
+    inputs = [tmp_path / "example.cpp", *(object_of(library, unit) for unit in launcher)]
+    built = tmp_path / "example.so"
+    subprocess.run(["c++", *flags, "-shared", *inputs, *library.links, "-o", built], check=True)
+    torch.ops.load_library(built)
+    table, rows = torch.rand(4, 3), torch.tensor([3, 0])
+    moved = table.npu(), rows.npu()
+    torch.ops.example.take_rows(*moved)  # torch_npu waits for the first launch of a process
+    # The launch runs after the Operator on the stack has gone.
+    with fake_cann.launches() as seen, fake_cann.held():
+        result = torch.ops.example.take_rows(*moved)
+    assert apis(seen) == ["IndexSelect"]
+    assert torch.equal(result.cpu(), table[rows])

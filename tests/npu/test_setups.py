@@ -133,7 +133,7 @@ def test_the_example_trains_on_the_npu(capsys):
     with fake_cann.launches() as seen, host_arithmetic():
         train_tiny_net.main()
     assert "Training on npu" in capsys.readouterr().out
-    assert sum(launch["api"] == "aclnnSliceV2" for launch in seen) == 2 * 8 * train_tiny_net.STEPS
+    assert sum(launch["api"] == "aclnnCat" for launch in seen) == 2 * 2 * train_tiny_net.STEPS
 
 
 def test_the_benchmark_reports_counts_on_the_stand_in(tmp_path):

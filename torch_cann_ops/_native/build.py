@@ -96,7 +96,7 @@ def write_compile_commands(compiler: Compiler, core_path: Path) -> None:
             "file": str(sources.SOURCES / unit.source),
             "arguments": [*compiler.command, *library.compile_arguments(unit)],
         }
-        for library in every
-        for unit in (library.units if library else ())
+        for library in filter(None, every)
+        for unit in library.units
     ]
     (root / "compile_commands.json").write_text(json.dumps(entries, indent=1) + "\n")

@@ -25,23 +25,24 @@ def _examples(op: Op, shape: Shape, lists: list[Any]) -> Iterator[tuple[list[int
     else:
         starts, ends, axes, steps = lists
         count = len(axes)
-        choices = [(starts, [None, 1]), (ends, [None, -1]), (steps, [1, 2])]
+        choices: list[Any] = [(starts, [None, 1]), (ends, [None, -1]), (steps, [1, 2])]
         tried = itertools.product(
             *([given] if given else [[v] * count for v in values] for given, values in choices)
         )
         variants = [list(op.complete(a, b, axes, step)) for a, b, step in tried]
     bounds = [abs(v) for values in lists if values for v in values if abs(v) < LONGEST_STEP]
     reach = 2 * max([2, *bounds])
+    unknown = [axis for axis, given in enumerate(shape) if given == UNKNOWN]
     for size, usual in itertools.product(
         (1, 2, 3, 4, reach + 1, reach + 2, reach + 2**25), (1, 4, reach + 1)
     ):
-        for varied in [axis for axis, given in enumerate(shape) if given == UNKNOWN] or [None]:
+        for varied in unknown or [-1]:
             sizes = [
                 given if given != UNKNOWN else size if axis == varied else usual
                 for axis, given in enumerate(shape)
             ]
             yield from ((sizes, variant) for variant in variants if math.prod(sizes) < 2**53)
-        if UNKNOWN not in shape:
+        if not unknown:
             return
 
 

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch._dispatch.python import enable_python_dispatcher
 from torch._dynamo.source import ConstantSource
 from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv
@@ -99,7 +100,7 @@ def _run_with_symbols(function: Callable[..., Any], arguments: Any, least: int) 
         expression = create(hint, source, DimDynamic.DYNAMIC)
         return shape_env.create_symintnode(expression, hint=hint, source=source)
 
-    with mode, torch._dispatch.python.enable_python_dispatcher():
+    with mode, enable_python_dispatcher():
         return _run_with(function, arguments, symbol)
 
 

@@ -79,7 +79,9 @@ def _reverse_then_slice(builder: Builder, x: Any, *lists: Any) -> Any:
     return node("Slice", mirror, starts, ends, axes, node("Mul", steps, direction))
 
 
-def translate(builder: Builder, op: Op, x: Any, sizes: list[int | None] | None, lists: Any) -> Any:
+def translate(
+    builder: Builder, op: Op, x: Any, sizes: Sequence[int | None] | None, lists: Any
+) -> Any:
     """`sizes` holds None for a dynamic size. A list holds ints and values, or is itself a value."""
     axes = lists[op.axes_position]
     if not _are_constant(axes):
@@ -98,7 +100,7 @@ def translate(builder: Builder, op: Op, x: Any, sizes: list[int | None] | None, 
     if _are_constant(steps) and min(steps) > 0:
         return builder.node("Slice", x, *map(builder.vector, (starts, ends, axes, steps)))
     if isinstance(starts, Sequence) and isinstance(ends, Sequence):
-        known = [sizes and sizes[axis] for axis in axes]
+        known = [sizes[axis] if sizes else None for axis in axes]
         bounds: list[Any] = [*map(_corrected, starts, ends, steps, known)]
         if None not in bounds:
             return builder.node("Slice", x, *map(builder.vector, (*zip(*bounds), axes, steps)))
