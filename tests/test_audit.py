@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 import torch
+from torch._dynamo.testing import CompileCounter
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils.checkpoint import checkpoint
 
 from benchmarks.programs import Block
@@ -119,7 +121,7 @@ def test_silence_says_what_was_not_judged():
     x = torch.ones(2, 2)
     with audit() as report:
         x @ x.t()
-    assert str(report).endswith("Judged 0 calls. Not judged: 1.")
+    assert str(report).endswith("Judged 0 calls in this thread. Not judged: 1.")
 
 
 def test_no_result_changes():
@@ -132,6 +134,31 @@ def test_no_result_changes():
     with audit():
         watched = step()
     torch.testing.assert_close(watched, step(), rtol=0, atol=0, check_stride=True)
+
+
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])
+def test_ops_that_conjugate_inside_are_right(mode):
+    z = torch.randn(4, 4, dtype=torch.complex64)
+
+    def results():
+        return torch.linalg.pinv(z), torch.fft.hfft(z), torch.linalg.vecdot(z, z), z.mH.contiguous()
+
+    with mode():
+        with audit():
+            watched = results()
+        torch.testing.assert_close(watched, results())
+
+
+def test_lazy_modules_tracers_and_compiled_functions_still_run():
+    x, counter = torch.rand(2, 4), CompileCounter()
+    compiled = torch.compile(lambda x: x.flip(0) + 1, backend=counter, fullgraph=True)
+    with audit() as report:
+        assert torch.nn.LazyLinear(3)(x).shape == (2, 3)
+        assert "flip" in make_fx(lambda x: flip(x, 0)[1:].flip(1), tracing_mode="symbolic")(x).code
+        assert torch.equal(compiled(x), x.flip(0) + 1)
+    assert report.judged >= 2
+    compiled(x)
+    assert counter.frame_count == 1
 
 
 def test_memory_does_not_grow_with_the_calls():

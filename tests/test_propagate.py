@@ -178,10 +178,36 @@ def test_a_kernel_holds_for_every_size(function, shape, dtype, kernel, engine):
         (lambda x: x.view(x.shape[0], 2, -1), (-1, 2, 3)),
         (lambda x: (x + x.new_ones(224, 1), x.t())[1], (6, -1)),
         (lambda x: x.nonzero(), (-1, 2)),
+        (lambda x: torch.max_pool1d(x.t(), 2), (6, -1)),
+        (lambda x: x.split(4)[1], (-1, 6)),
+        (lambda x: x.squeeze(), (-2,)),
+        (lambda x: x.max(0).values.to("cuda"), (6,)),
     ],
 )
 def test_torch_fixes_no_size_that_is_unknown(function, expected):
     assert last_node(function, (-1, 6)).outputs[0].shape == expected
+
+
+def test_a_module_is_left_as_it_was():
+    layers = torch.nn.Embedding(9, 4), torch.nn.BatchNorm1d(3), torch.nn.Linear(4, 2, device="meta")
+    calls = []
+    layers[0].register_forward_hook(lambda *_: calls.append(1))
+    model = torch.nn.Sequential(*layers, torch.nn.LazyLinear(5))
+    assert propagate(torch.fx.symbolic_trace(model), [(-1, 3)])[-2].outputs[0].shape == (-1, 3, 2)
+    assert (calls, model[1].num_batches_tracked, model[3].has_uninitialized_params()) == (
+        [],
+        0,
+        True,
+    )
+
+
+def test_a_program_exported_on_meta():
+    with torch.device("meta"):
+        shapes = [{0: torch.export.Dim.AUTO}]
+        program = torch.export.export(
+            LanguageModel(), (torch.zeros(2, 5).long(),), dynamic_shapes=shapes
+        )
+    assert [propagate(program, [(n, 5)])[-1].outputs[0].shape for n in (-1, 3)] == [(-1, 8), (3, 8)]
 
 
 def test_an_unknown_rank_stays_unknown():

@@ -23,6 +23,9 @@ Judge = Callable[[str, Sequence[Any], Any], tuple[Route | None, Route | None]]
 BUILT_FROM_OTHERS = """select_backward diagonal_backward slice_scatter select_scatter
     diagonal_scatter rot90 block_diag diag_embed new_zeros new_full full_like"""
 
+_MOVES = """pad concat concatenate hstack vstack dstack column_stack row_stack fliplr flipud
+    take_along_dim type_as repeat_interleave"""
+
 # They only allocate or describe, and launch nothing.
 _SILENT = """empty empty_like empty_strided new_empty new_empty_strided _unsafe_view
     _local_scalar_dense lift_fresh is_same_size set_ resize_"""
@@ -107,8 +110,9 @@ def handling_of(op: Any) -> Handling:
     def has(key: DispatchKey) -> bool:
         return bool(torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), key))
 
-    # In inference mode, torch has not yet taken these apart.
-    if has(DispatchKey.CompositeImplicitAutograd) and not has(DispatchKey.CPU):
+    # In inference mode, torch has not yet taken these apart. Those that compute stay whole, since
+    # some choose another algorithm while they are watched.
+    if has(DispatchKey.CompositeImplicitAutograd) and (op.is_view or name in _MOVES.split()):
         return Handling(composite=DispatchKey.CompositeImplicitAutograd)
     if name in BUILT_FROM_OTHERS.split():
         for key in (

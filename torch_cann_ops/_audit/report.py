@@ -208,7 +208,9 @@ class Report:
             if self._findings
             else ["No call that was judged is refused or on the AI CPU."]
         )
-        lines.append(f"Judged {self.judged:,} calls. Not judged: {self.not_judged:,}.")
+        lines.append(
+            f"Judged {self.judged:,} calls in this thread. Not judged: {self.not_judged:,}."
+        )
         unjudged = self._unjudged_by_op().items()
         if moves := collections.Counter({op: n for op, n in unjudged if _MOVES_DATA.search(op)}):
             lines.append(f"Of those, {moves.total():,} move or cast data: {_commonest(moves)}")

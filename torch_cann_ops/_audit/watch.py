@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
+from torch._C import DispatchKey
 from torch._ops import OpOverload
 from torch.autograd import _get_sequence_nr
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import TorchDispatchMode, is_traceable_wrapper_subclass_type
 
 from torch_cann_ops._audit.calls import Handling, Judge, handling_of
 from torch_cann_ops._audit.lines import Lines, is_inside_an_assignment_to_sliced
@@ -18,7 +19,8 @@ from torch_cann_ops._chips import resolve_soc
 from torch_cann_ops._routes import AI_CORE, UNKNOWN
 from torch_cann_ops._switch import is_enabled
 
-_PLAIN = (torch.Tensor, torch.nn.Parameter)
+_LAZY_KEYS = (DispatchKey.Conjugate, DispatchKey.Negative, DispatchKey.ZeroTensor)
+_set_excluded = torch._C._dispatch_tls_set_dispatch_key_excluded
 
 
 class _Watch(TorchDispatchMode):
@@ -38,14 +40,18 @@ class _Watch(TorchDispatchMode):
         return entry
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if types and any(kind not in _PLAIN for kind in types):
-            return NotImplemented  # a subclass such as DTensor then shows us its local calls
+        if types and any(map(is_traceable_wrapper_subclass_type, types)):
+            return NotImplemented  # a wrapper such as DTensor then shows us its local calls
+        # torch has turned these off, but an op may make a lazily conjugated view, and then use it.
+        # It restores the state when we return.
+        for key in _LAZY_KEYS:
+            _set_excluded(key, False)
         _, handling, tally, call = self._known.get(id(op)) or self._meet(op)
         if (upcoming := _get_sequence_nr()) > self._lines.next_number:
             self._lines.note_node(
                 upcoming, handling.is_write and getattr(args[0], "_base", None) is not None
             )
-        if handling.composite is not None:
+        if handling.composite is not None and not getattr(args[0], "is_nested", False):
             return self._take_apart(op, handling.composite, args, kwargs or {})
         result = call(*args, **kwargs) if kwargs else call(*args)
         if not handling.is_silent and not (
@@ -54,9 +60,9 @@ class _Watch(TorchDispatchMode):
             tally[getattr(result, "dtype", None) in RARE_DTYPES] += 1
         return result
 
-    def _take_apart(self, op: Any, key: torch._C.DispatchKey, args: Any, kwargs: Any) -> Any:
+    def _take_apart(self, op: Any, key: DispatchKey, args: Any, kwargs: Any) -> Any:
         outer = self._built
-        if outer is None and key != torch._C.DispatchKey.CompositeImplicitAutograd:
+        if outer is None and key != DispatchKey.CompositeImplicitAutograd:
             self._built = op
         try:
             with self:
@@ -66,6 +72,8 @@ class _Watch(TorchDispatchMode):
 
     def _judge(self, op: Any, judge: Judge, args: Any, result: torch.Tensor) -> bool:
         """Gives whether the call got a verdict."""
+        if type(result).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+            return False  # a tracer's fake tensor
         route, cure = judge(self._report.soc, args, result)
         if route is None or route.engine == UNKNOWN:
             return False
@@ -73,7 +81,11 @@ class _Watch(TorchDispatchMode):
         if cure is not None and (is_enabled() or is_inside_an_assignment_to_sliced()):
             route, cure = cure, None
         if route.engine != AI_CORE:
-            given = args[0][0] if op.overloadpacket is torch.ops.aten.cat else args[0]
+            given = (
+                max(args[0], key=torch.numel)
+                if op.overloadpacket is torch.ops.aten.cat
+                else args[0]
+            )
             example = given if isinstance(given, torch.Tensor) else result
             name = (self._built or op)._schema.name
             self._report.add(name, self._lines.current(), route, cure, example, result.nbytes)
@@ -84,11 +96,13 @@ class _Watch(TorchDispatchMode):
 def audit(soc: str | None = None) -> Iterator[Report]:
     """Watches the block run, and reports the data movement that a chip keeps off its AI Core.
 
-    Every tensor, on the CPU or the meta device, is taken to be on the NPU. No result changes.
+    Every tensor, on the CPU or the meta device, is taken to be on the NPU. Other threads are not
+    watched, and compiled functions run eagerly.
 
     Args:
         soc: The chip, as for `explain`.
     """
     report = Report(resolve_soc(soc))
-    with _Watch(report):
+    # Left alone, dynamo would give up on each compiled function for good.
+    with torch.compiler.set_stance("force_eager"), _Watch(report):
         yield report

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import operator
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -15,6 +14,7 @@ from torch.fx import Graph, GraphModule, Node
 from torch_cann_ops._chips import resolve_soc
 from torch_cann_ops._text import table
 from torch_cann_ops.infershape._context import NodeContext, TensorInfo
+from torch_cann_ops.infershape._from_torch import value_of
 from torch_cann_ops.infershape._fx_nodes import context_of, overload_of, traced_value
 from torch_cann_ops.infershape._kernels import with_kernel
 from torch_cann_ops.infershape._node_rules import as_our_op, find_rule, our_rule
@@ -27,18 +27,14 @@ from torch_cann_ops.infershape._shapes import (
     unknown_rank,
 )
 from torch_cann_ops.infershape._values import (
+    NUMBERS,
     SYMBOLS,
     Scalar,
     Tensor,
     fake_mode,
-    infer,
     leaves,
     with_sample,
 )
-
-_NUMBERS = (int, float, *SYMBOLS)
-# The functions and modules that may be run. Others are the user's, and might do anything.
-_LIBRARIES = ("torch", "_operator", "builtins", "math")
 
 
 class Propagation(tuple[NodeContext, ...]):
@@ -54,33 +50,6 @@ class Propagation(tuple[NodeContext, ...]):
             kernel = [node.kernel_name or "", node.kernel_type or ""]
             rows.append([node.name, node.type, str(output.shape), dtype, *kernel, node.note])
         return table(rows)
-
-
-def _call(node: Node, args: Any, kwargs: Any) -> Any:
-    function: Any = node.target
-    if node.op == "call_method":
-        return getattr(args[0], function)(*args[1:], **kwargs)
-    if node.op == "call_module":
-        function = operator.attrgetter(function)(node.graph.owning_module)
-    if not (function.__module__ or "torch").startswith(_LIBRARIES):
-        raise ValueError("it is not one of torch's functions")
-    return function(*args, **kwargs)
-
-
-def _unknown_result(node: Node, args: Any) -> Any:
-    traced = traced_value(node)
-    asks_for_sizes = node.target in ("size", "dim", "numel") or (
-        node.target is getattr and args[1] in ("shape", "ndim")
-    )
-    from_numbers = (
-        all(not isinstance(leaf, Tensor) for leaf in leaves(args))
-        and getattr(node.target, "__module__", "") != "torch"
-    )
-    if isinstance(traced, _NUMBERS) or (
-        traced is None and (asks_for_sizes or from_numbers or not node.users)
-    ):
-        return Scalar()
-    return Tensor(TensorInfo(unknown_rank(), getattr(traced, "dtype", None)), None)
 
 
 def _written_in_place(context: NodeContext, args: Any, kwargs: Any, result: Tensor) -> Any:
@@ -104,8 +73,22 @@ def _turns_dynamic(context: NodeContext, shape: tuple[int, ...]) -> bool:
     return is_unknown_shape(shape) and (grew or not any(map(is_unknown_shape, inputs)))
 
 
-def _infer(node: Node, args: Any, kwargs: Any, soc: str, mode: Any) -> tuple[Any, NodeContext]:
+def _infer(node: Node, values: dict[Node, Any], soc: str, mode: Any) -> tuple[Any, NodeContext]:
     """The node's value, and its context."""
+    args: Any
+    args, kwargs = torch.fx.map_arg((node.args, node.kwargs), values.__getitem__)
+    is_constant = not any(isinstance(x, (Scalar, Tensor)) for x in leaves(args[1:]))
+    if (
+        node.target in (operator.getitem, getattr)
+        and isinstance(args[0], (list, tuple))
+        and is_constant
+    ):
+        part = node.target(*args)
+        return part, NodeContext(
+            node.name,
+            node.target.__name__,
+            outputs=(part.info,) if isinstance(part, Tensor) else (),
+        )
     op = overload_of(node)
     context, given = context_of(node, op, args, kwargs)
     pointwise = op is not None and torch.Tag.pointwise in op.tags and len(op._schema.returns) == 1
@@ -114,13 +97,7 @@ def _infer(node: Node, args: Any, kwargs: Any, soc: str, mode: Any) -> tuple[Any
         shape, context = our_rule(context, *ours), with_kernel(context, *ours, soc)
     elif context.all_inputs() and (rule := find_rule(context.type, pointwise)):
         shape = rule(context)
-    try:
-        value = infer(functools.partial(_call, node), (args, kwargs), mode, exactly=shape is None)
-        source = "shape from torch"
-    except Exception as error:  # noqa: BLE001  (an op may raise anything for sizes that we made up)
-        value = _unknown_result(node, args)
-        source = f"unknown rank: {str(error).strip().partition(chr(10))[0][:80]}"
-
+    value, source = value_of(node, values, mode, exactly=shape is None)
     tensors = [leaf for leaf in leaves(value) if isinstance(leaf, Tensor)]
     if traced_value(node) is None and any(x.dtype is None for x in context.all_inputs()):
         for tensor in tensors:  # whose sample's dtype is made up
@@ -199,7 +176,7 @@ def propagate(
     inputs = [node for node in graph.nodes if node.op == "placeholder"]
     if isinstance(program, ExportedProgram):
         inputs = [node for node in inputs if node.name in program.graph_signature.user_inputs]
-    names = [node.name for node in inputs if not isinstance(traced_value(node), _NUMBERS)]
+    names = [node.name for node in inputs if not isinstance(traced_value(node), NUMBERS)]
     given = _given_inputs(names, input_shapes)
 
     mode = fake_mode()
@@ -211,16 +188,6 @@ def propagate(
             if isinstance(value, Tensor):
                 contexts.append(NodeContext(node.name, "input", outputs=(value.info,)))
         elif node.op != "output":
-            args, kwargs = torch.fx.map_arg((node.args, node.kwargs), values.__getitem__)
-            if (
-                node.target is operator.getitem
-                and isinstance(args[0], (list, tuple))
-                and not any(isinstance(x, (Scalar, Tensor)) for x in leaves(args[1]))
-            ):
-                values[node] = value = args[0][args[1]]
-                outputs = (value.info,) if isinstance(value, Tensor) else ()
-                context = NodeContext(node.name, "getitem", outputs=outputs)
-            else:
-                values[node], context = _infer(node, args, kwargs, soc, mode)
+            values[node], context = _infer(node, values, soc, mode)
             contexts += [context] if context.outputs else []
     return Propagation(contexts)

@@ -22,9 +22,10 @@ from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv
 from torch.fx.node import map_aggregate
 
 from torch_cann_ops.infershape._context import TensorInfo
-from torch_cann_ops.infershape._shapes import UNKNOWN, is_unknown_rank, shape_of
+from torch_cann_ops.infershape._shapes import UNKNOWN, is_unknown_rank, shape_of, unknown_rank
 
 SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
+NUMBERS = (int, float, *SYMBOLS)
 
 
 @dataclass(eq=False)
@@ -105,29 +106,36 @@ def _run_with_symbols(function: Callable[..., Any], arguments: Any, least: int) 
 
 
 def _other_runs(function: Callable[..., Any], arguments: Any) -> list[Any]:
-    """The result with symbols, and with every unknown size at 1, where a clamp shows."""
+    """The result with symbols; with unknown sizes of 1, where a clamp shows; and with them doubled,
+    in case the op has fixed a symbol to its present value.
+    """
     try:
-        runs = [
-            _run_with_symbols(function, arguments, least=2)
-        ]  # torch takes 0 and 1 for constants
+        # torch takes 0 and 1 for constants.
+        runs = [_run_with_symbols(function, arguments, least=2)]
     except (RuntimeError, ValueError, IndexError):
         runs = [_run_with_symbols(function, arguments, least=0)]
-    with contextlib.suppress(RuntimeError, ValueError, IndexError, ArithmeticError), fake_mode():
-        runs.append(_run_with(function, arguments, lambda _hint: 1))
+    for size in (lambda _hint: 1, lambda hint: 2 * hint):
+        with (
+            contextlib.suppress(RuntimeError, ValueError, IndexError, ArithmeticError),
+            fake_mode(),
+        ):
+            runs.append(_run_with(function, arguments, size))
     return runs
 
 
 def _merged(sample: Any, others: list[Any]) -> Any:
     """A size or number is known if every run agrees on it."""
     if isinstance(sample, torch.Tensor):
-        shapes = [shape_of(x) for x in (sample, *others) if x.dim() == sample.dim()]
+        shapes = [shape_of(x) for x in (sample, *others)]
+        if len(set(map(len, shapes))) > 1:
+            return Tensor(TensorInfo(unknown_rank(), sample.dtype), None)
         # An empty slice of an unknown axis is empty for some sizes only.
         shape = tuple(
             sizes[0] if len(set(sizes)) == 1 and (sizes[0] or not others) else UNKNOWN
             for sizes in zip(*shapes)
         )
         return Tensor(TensorInfo(shape, sample.dtype), sample)
-    if not isinstance(sample, (int, float, *SYMBOLS)):
+    if not isinstance(sample, NUMBERS):
         return sample
     varies = any(isinstance(x, SYMBOLS) or x != sample for x in (sample, *others))
     return Scalar(sample) if varies else sample
@@ -159,8 +167,12 @@ def infer(
         result = function(
             *map_aggregate(arguments, lambda x: x.sample if isinstance(x, (Tensor, Scalar)) else x)
         )
-    count = len(leaves(result))
-    if runs and len(runs[0]) != count:
-        raise ValueError("the number of results depends on a size")
-    others = iter(zip(leaves(result), *(run for run in runs if len(run) == count)))
-    return map_aggregate(result, lambda sample: _merged(sample, list(next(others)[1:])))
+    samples = leaves(result)
+    if any(len(run) != len(samples) for run in runs):
+        if not all(isinstance(sample, torch.Tensor) for sample in samples):
+            raise ValueError("the number of results depends on a size")
+        # As for split: any piece may be the last, and so the short one.
+        runs = [[piece] * len(samples) for run in runs for piece in (run[0], run[-1])]
+    others = iter(zip(samples, *runs))
+    merged = map_aggregate(result, lambda sample: _merged(sample, list(next(others)[1:])))
+    return type(result)(merged) if hasattr(result, "n_fields") else merged  # torch's named tuples
