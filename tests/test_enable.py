@@ -1,6 +1,8 @@
 """enable() changes nothing but speed. tests/npu/test_enable.py has what it cures on an NPU."""
 
+import contextlib
 import os
+import random
 import threading
 
 import pytest
@@ -205,6 +207,39 @@ def test_switching_while_other_threads_run():
         print(right)
     """
     assert run_python(code).stdout == "[True, True, True]\n"
+
+
+def test_blocks_of_two_threads_may_end_in_either_order():
+    first, second = enable(), enable()
+    first.__enter__()
+    second.__enter__()
+    first.__exit__()
+    assert is_enabled()
+    second.__exit__()
+    assert not is_enabled()
+
+
+def test_copies_between_views_of_one_tensor():
+    x = torch.rand(64, 96)
+    stepped_in = 0
+    for seed in range(300):
+        pick = random.Random(seed).choice
+        steps = pick([1, 2]), pick([1, 2, 3])
+        source, target = (
+            [
+                slice(a := pick([0, 1, 2, 30]), a + 16 * n * step, step)
+                for n, step in zip((1, 2), steps)
+            ]
+            for _ in "ab"
+        )
+
+        def function(x, source=tuple(source), target=tuple(target)):
+            return x[target][:, :22].copy_(x[source][:, :22])
+
+        assert_unchanged(function, lambda: [x.double()])
+        with enable(), contextlib.suppress(RuntimeError):
+            stepped_in += steps_in(function, x.double())
+    assert 100 < stepped_in < 280
 
 
 def test_it_holds_in_every_thread():

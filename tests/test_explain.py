@@ -87,6 +87,12 @@ def test_gradients_and_indices():
     assert explain("sliced", x, np.s_[1, ::2]).calls[0].api == "aclnnSliceV2"
 
 
+def test_a_result_that_keeps_its_layout_needs_no_transposition():
+    x = meta(2, 5, 6, 3).permute(0, 3, 1, 2)
+    formats = torch.contiguous_format, torch.preserve_format
+    assert [explain("flip", x, -1, memory_format=f).calls[0].kernels for f in formats] == [2, 1]
+
+
 def test_native_flip():
     explanation = explain(torch.flip, meta(4, 8, dtype=torch.bfloat16), [0])
     assert [(call.dtype, call.engine) for call in explanation.calls] == [("bfloat16", "AI CPU")]

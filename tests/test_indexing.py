@@ -7,7 +7,7 @@ from hypothesis.extra.numpy import array_shapes, basic_indices
 from torch._dynamo.testing import CompileCounterWithBackend
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from tests.support import CLAMPS_GUARD
+from tests.support import CLAMPS_GUARD, beyond_torch_2_7
 from torch_cann_ops import sliced
 
 
@@ -146,3 +146,38 @@ def test_a_refused_assignment_changes_nothing(index, value, error, message):
     with pytest.raises(error, match=f"sliced: .*{message}"):
         sliced(x)[index] = value
     assert x.tolist() == [0, 0, 0]
+
+
+@pytest.mark.parametrize("rows", [2, 50_000])
+def test_assigned_numbers_convert_as_in_torch(rows):
+    x = torch.zeros(rows, 2, dtype=torch.float16)
+    sliced(x)[:, 1:] = -1e9
+    sliced(x)[0, ::-1] = [leaf := torch.ones((), requires_grad=True), leaf * 2]
+    assert x[:2].tolist() == [[2, 1], [0, -np.inf]]
+    assert torch.autograd.grad(x[0].sum(), leaf)[0] == 3
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_an_assignment_with_a_freed_storage_raises(step):
+    freed = torch.ones(4)
+    freed.untyped_storage().resize_(0)
+    for target, value in [(freed, 1), (freed, torch.ones(4)), (torch.ones(4), freed)]:
+        with pytest.raises(
+            RuntimeError, match=r"must lie in its storage|out of bounds for storage"
+        ):
+            sliced(target)[::step] = value
+
+
+@beyond_torch_2_7
+def test_indices_that_depend_on_data_export():
+    class Model(torch.nn.Module):
+        def forward(self, x, n):
+            y = x.clone()
+            sliced(y)[: n.item()] = x[: n.item()] * 2
+            return y, sliced(x)[n.item()]
+
+    module = torch.export.export(Model(), (torch.rand(5), torch.tensor(3))).module()
+    inputs = torch.rand(5), torch.tensor(1)
+    torch.testing.assert_close(module(*inputs), Model()(*inputs))
+    with pytest.raises(RuntimeError, match="assertion failed"):
+        module(torch.rand(5), torch.tensor(-6))

@@ -97,6 +97,7 @@ def test_a_result_may_turn_out_empty():
         assert torch.equal(compiled(x, start), function(x, start))
 
 
+@pytest.mark.skipif(torch.__version__ < "2.9", reason="recomputing is not known to be safe there")
 def test_overlapping_slices_are_recomputed_and_not_saved():
     def saved_bytes(index):
         def function(x, weight):
@@ -161,3 +162,27 @@ def test_the_disk_cache_serves_no_code_from_another_release(tmp_path):
         return int(run_python(code, env=env).stdout.split()[-1])
 
     assert [misses("old"), misses("old"), misses("new")] == [2, 0, 2]
+
+
+@pytest.mark.parametrize("needs_grad", [False, True])
+@pytest.mark.parametrize(
+    "read", [lambda b: flip(b, 0)[1:], lambda b: sliced(b)[1:] * sliced(b)[:-1] + sliced(b)[:0:-1]]
+)
+def test_backward_does_not_see_a_later_write_to_the_input(read, needs_grad):
+    def function(weight, buffer):
+        result = read(buffer) * weight
+        buffer.add_(1)
+        return result
+
+    weight, start = torch.ones(7, requires_grad=True), torch.arange(8.0, requires_grad=needs_grad)
+    torch.compile(function, fullgraph=True)(weight, start.clone()).sum().backward()
+    assert torch.equal(weight.grad, read(start))
+
+
+@pytest.mark.parametrize("read", [lambda b: flip(b, 0)[1:], lambda b: sliced(b)[1:]])
+def test_the_input_of_a_lone_op_may_change_before_backward(read):
+    weight, buffer = torch.ones(7, requires_grad=True), torch.arange(8.0)
+    result = torch.compile(lambda weight, buffer: read(buffer) * weight)(weight, buffer)
+    buffer.add_(1)
+    result.sum().backward()
+    assert torch.equal(weight.grad, read(torch.arange(8.0)))

@@ -50,28 +50,33 @@ def as_integer(value: Any) -> Any:
     return number if isinstance(number, (int, torch.SymInt)) else None
 
 
-def _holds(condition: Any) -> Any:
+def holds(condition: Any) -> bool:
     """Whether a comparison of ints holds. One that only the data can settle does not."""
     if not torch.compiler.is_compiling():
-        return condition
+        return bool(condition)
     from torch.fx.experimental import symbolic_shapes
 
-    if torch.compiler.is_exporting():  # where a guard would narrow the caller's ranges
-        return symbolic_shapes.statically_known_true(condition)
-    return getattr(symbolic_shapes, "guard_or_false", symbolic_shapes.statically_known_true)(
-        condition
-    )
+    return bool(getattr(symbolic_shapes, "guard_or_false", bool)(condition))
 
 
-def _clamped(bound: Any) -> Any:
+def _is_beyond(bound: Any, limit: int) -> bool:
+    """Whether an int is too large. An export gets no guard, which would narrow its ranges."""
+    if not torch.compiler.is_exporting():
+        return holds(bound > limit)
+    from torch.fx.experimental.symbolic_shapes import statically_known_true
+
+    return statically_known_true(bound > limit)
+
+
+def clamped(bound: Any, limit: int = INT64_MAX) -> Any:
     """Python takes any int as a bound, and the ops take int64."""
     if not isinstance(bound, int):
         return bound
     return (
-        INT64_MAX
-        if _holds(bound > INT64_MAX)
-        else INT64_MIN
-        if _holds(bound < INT64_MIN)
+        limit
+        if _is_beyond(bound, limit)
+        else -limit - 1
+        if _is_beyond(-bound - 1, limit)
         else bound
     )
 
@@ -83,9 +88,9 @@ def _integers(name: str, argument: str, values: Any, or_none: bool) -> list[Any]
         if number is None and not (or_none and value is None):
             rule = "ints or None" if or_none else "ints"
             raise TypeError(f"{name}: {argument} must hold {rule}, but got {shown(value)}")
-        if not or_none and isinstance(number, int) and _holds(abs(number) > INT64_MAX):
+        if not or_none and isinstance(number, int) and _is_beyond(abs(number), INT64_MAX):
             raise RuntimeError(f"{name}: {argument} must name axes of the input, but got {number}")
-        numbers.append(_clamped(number))
+        numbers.append(clamped(number))
     return numbers
 
 

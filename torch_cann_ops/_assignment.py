@@ -6,11 +6,11 @@ from typing import Any
 
 import torch
 
-from torch_cann_ops._arguments import shown
-from torch_cann_ops._basic_index import read_index
-from torch_cann_ops._ops import flip
+from torch_cann_ops._arguments import clamped, holds, shown
+from torch_cann_ops._basic_index import read_index, reshaped
+from torch_cann_ops._ops import flip, run
 from torch_cann_ops._switch import enabled_on_this_thread
-from torch_cann_ops._table import LONGEST_STEP, MAX_RANK
+from torch_cann_ops._table import LONGEST_STEP, MAX_RANK, STRIDED_SLICE
 
 
 def _rising(x: torch.Tensor, axis: int, start: Any, end: Any, step: Any) -> torch.Tensor:
@@ -18,58 +18,91 @@ def _rising(x: torch.Tensor, axis: int, start: Any, end: Any, step: Any) -> torc
     if step == 0:
         raise RuntimeError(f"sliced: steps must not be zero, but got 0 for axis {axis}")
     skipped = [slice(None)] * axis
-    stride = abs(step) if abs(step) < LONGEST_STEP else LONGEST_STEP
-    start, end = (
-        max(min(bound, LONGEST_STEP), -LONGEST_STEP) if isinstance(bound, int) else bound
-        for bound in (start, end)
-    )
+    # aten.slice overflows near the limits of int64.
+    start, end, step = (clamped(value, LONGEST_STEP) for value in (start, end, step))
     if step > 0:
-        return x[(*skipped, slice(start, end, stride))]
+        return x[(*skipped, slice(start, end, step))]
     # One past -1 is the far end, and not 0.
-    low, high = (bound + 1 + (bound == -1) * LONGEST_STEP for bound in (end, start))
+    low, high = (LONGEST_STEP if bound == -1 else bound + 1 for bound in (end, start))
     span = x[(*skipped, slice(low, high))]
-    return span[(*skipped, slice((span.shape[axis] - 1) % stride, None, stride))]
+    return span[(*skipped, slice((span.shape[axis] - 1) % -step, None, -step))]
 
 
-def _as_tensor(value: Any, x: torch.Tensor) -> Any:
+def _as_tensor_or_number(value: Any, x: torch.Tensor) -> Any:
     if isinstance(value, (torch.Tensor, bool, int, float, complex, torch.SymInt, torch.SymFloat)):
         return value
-    if not isinstance(value, (list, tuple, range)) and not hasattr(value, "__array__"):
+    if isinstance(value, (list, tuple)) and any(isinstance(item, torch.Tensor) for item in value):
+        return torch.stack([torch.as_tensor(item) for item in value])  # which keeps gradients
+    if isinstance(value, (list, tuple, range)):
+        return torch.as_tensor(value, dtype=x.dtype)
+    if not hasattr(value, "ndim"):
         raise TypeError(
             f"sliced: the value must be a tensor, an array or a number, but got {shown(value)}"
         )
     # torch takes no array with negative strides, and a copy has none.
-    return torch.as_tensor(value.copy() if hasattr(value, "strides") else value, dtype=x.dtype)
+    return value.item() if value.ndim == 0 else torch.as_tensor(value.copy())
 
 
-def _may_share_memory(a: torch.Tensor, b: torch.Tensor) -> bool:
-    if torch.compiler.is_compiling() or torch.jit.is_tracing() or a is b:
-        return True
-    if any(
-        type(t) not in (torch.Tensor, torch.nn.Parameter)
-        or not torch._C._has_storage(t)
-        or torch._is_functional_tensor(t)
-        for t in (a, b)
-    ):
-        return True
-    first, second = a.untyped_storage(), b.untyped_storage()
-    return first.data_ptr() < second.data_ptr() + second.nbytes() and (
-        second.data_ptr() < first.data_ptr() + first.nbytes()
+def _addresses(x: torch.Tensor) -> range | None:
+    """Those of the storage, for a tensor that has bytes of its own. Raises if they are too few."""
+    is_plain = type(x) in (torch.Tensor, torch.nn.Parameter) and not torch._is_functional_tensor(x)
+    if not is_plain or not torch._C._has_storage(x) or x.is_meta:
+        return None
+    storage = x.untyped_storage()
+    last = x.storage_offset() + sum((size - 1) * step for size, step in zip(x.shape, x.stride()))
+    if x.numel() > 0 and (last + 1) * x.itemsize > storage.nbytes():
+        raise RuntimeError(
+            f"sliced: a tensor must lie in its storage, but one needs {(last + 1) * x.itemsize} "
+            f"bytes and its storage has {storage.nbytes()}. Was the storage freed or shrunk?"
+        )
+    return range(storage.data_ptr(), storage.data_ptr() + storage.nbytes())
+
+
+def _may_overlap(target: range | None, value: torch.Tensor) -> bool:
+    source = None if target is None else _addresses(value)
+    return (
+        target is None
+        or source is None
+        or (source.start < target.stop and target.start < source.stop)
     )
 
 
 def _check_broadcasts(value: torch.Tensor, target: torch.Tensor) -> None:
     wanted = [1] * (value.dim() - target.dim()) + list(target.shape)
-    if any(size != 1 and size != goal for size, goal in zip(value.shape[::-1], wanted[::-1])):
+    if any(
+        holds(size != 1) and holds(size != goal)
+        for size, goal in zip(value.shape[::-1], wanted[::-1])
+    ):
         raise RuntimeError(
             f"sliced: the value must broadcast to the shape of the index, {list(target.shape)}, "
             f"but got shape {list(value.shape)}"
         )
 
 
+def _assign_by_indices(x: torch.Tensor, lists: Any, changes: Any, value: Any) -> None:
+    """For torch.jit.trace, whose ONNX exporter silently drops a write through a chain of views."""
+    rank = x.dim()
+    places = [
+        torch.arange(x.size(axis), device=x.device).view([-1] + [1] * (rank - 1 - axis))
+        for axis in range(rank)
+    ]
+    indices = [reshaped(run(STRIDED_SLICE, place.expand_as(x), lists), changes) for place in places]
+    value = value.to(x).clone() if isinstance(value, torch.Tensor) else x.new_full([], value)
+    while value.dim() > (indices[0].dim() if indices else 0):
+        value = value[0]
+    if indices:
+        x.index_put_(indices, value.expand_as(indices[0]))
+    else:
+        x.copy_(value)
+
+
 def assign(x: torch.Tensor, index: Any, value: Any) -> None:
     """Gives NumPy's result, also where the value overlaps `x`."""
     lists, changes = read_index(x, index)
+    value = _as_tensor_or_number(value, x)
+    if torch.jit.is_tracing():
+        _assign_by_indices(x, lists, changes, value)
+        return
     target = x
     backwards = [False] * x.dim()
     for start, end, axis, step in zip(*lists):
@@ -77,19 +110,18 @@ def assign(x: torch.Tensor, index: Any, value: Any) -> None:
         backwards[axis] = bool(step < 0)
     for place, adds in changes:
         if adds:
-            backwards.insert(place % (target.dim() + 1), False)
+            backwards.insert(place % (len(backwards) + 1), False)
         else:
             del backwards[place]
-        target = target.unsqueeze(place) if adds else target.select(place, 0)
+    target = reshaped(target, changes)
 
-    value = _as_tensor(value, x)
+    addresses = None if torch.compiler.is_compiling() else _addresses(target)
     if isinstance(value, torch.Tensor):
-        if not torch.jit.is_tracing():
-            _check_broadcasts(value, target)
+        _check_broadcasts(value, target)
         dims = [-back for back in range(1, min(value.dim(), target.dim()) + 1) if backwards[-back]]
-        if dims or _may_share_memory(value, x):
+        if _may_overlap(addresses, value) or dims:
             value = flip(value, dims) if value.dim() <= MAX_RANK else value.flip(dims)
-    if torch.compiler.is_compiling() or torch.jit.is_tracing():
+    if torch.compiler.is_compiling():
         target[...] = value
     else:
         with enabled_on_this_thread():

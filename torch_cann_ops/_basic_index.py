@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.fx import Proxy
 
-from torch_cann_ops._arguments import INT64_MAX, as_integer, shown, slice_lists
+from torch_cann_ops._arguments import INT64_MAX, as_integer, holds, shown, slice_lists
 
 
 def _integer(value: Any, rule: str) -> Any:
@@ -23,6 +23,8 @@ def _integer(value: Any, rule: str) -> Any:
 
 
 def _field(value: Any) -> Any:
+    if isinstance(value, torch.Tensor) and value.dim() > 0 and value.numel() == 1:
+        value = value.reshape(())  # as torch's own slices allow
     return None if value is None else _integer(value, "a slice must hold ints or None")
 
 
@@ -75,9 +77,19 @@ def _one_element(x: Any, axis: int, item: Any) -> tuple[Any, Any, Any]:
         # A trace keeps no check. Out of range this slice is empty, so dropping its axis raises.
         return index, index + 1 + (index == -1) * INT64_MAX, 1
     size = x.size(axis)
-    if index < -size or index >= size:
+    if holds(index < -size) or holds(index >= size):
         raise IndexError(
             f"sliced: index {index} is out of range for axis {axis % x.dim()} of size {size}"
         )
+    if torch.compiler.is_compiling():  # where only the data may tell
+        torch._check(index >= -size)
+        torch._check(index < size)
     # A step beyond any size takes one element, whatever the index's sign.
     return index, INT64_MAX, INT64_MAX
+
+
+def reshaped(x: torch.Tensor, changes: list[tuple[int, bool]]) -> torch.Tensor:
+    """With the axes of size 1 that `read_index` adds and drops."""
+    for place, adds in changes:
+        x = x.unsqueeze(place) if adds else x.select(place, 0)
+    return x

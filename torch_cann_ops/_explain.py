@@ -11,6 +11,7 @@ from torch_cann_ops import _ops
 from torch_cann_ops._basic_index import read_index
 from torch_cann_ops._chips import family_of, notes_on, resolve_soc
 from torch_cann_ops._indexing import sliced
+from torch_cann_ops._layouts import in_memory_order
 from torch_cann_ops._routes import (
     AI_CORE,
     REFUSED,
@@ -93,6 +94,7 @@ def explain(
     soc: str | None = None,
     quiet: bool = False,
     backward: bool = False,
+    memory_format: torch.memory_format | None = None,
     **kwargs: Any,
 ) -> Explanation:
     """Prints and returns the aclnn calls that ``op(x, *args)`` makes on an NPU, and why.
@@ -106,6 +108,7 @@ def explain(
             ``"950"``, ``"310P"`` or ``"310B"``. By default this machine's chip, or else an A2.
         quiet: Only return the explanation.
         backward: Explain the call's gradient instead.
+        memory_format: As for the wrappers.
     """
     if not isinstance(x, torch.Tensor) or x.layout != torch.strided or x.is_quantized:
         got = x.type() if isinstance(x, torch.Tensor) else type(x).__name__
@@ -117,6 +120,8 @@ def explain(
     except TypeError as error:
         # Python's own message for a missing argument names the function that makes the lists.
         raise TypeError(f"explain: {str(error).rpartition('() ')[2]}") from None
+    order, lists = in_memory_order(entry, twin, lists, memory_format)
+    twin = twin if order is None else twin.permute(order)
     if backward:
         entry, twin, lists = _gradient_call(entry, twin, lists)
 

@@ -10,7 +10,7 @@ from torch.fx import Proxy
 
 from torch_cann_ops._arguments import check_tensor
 from torch_cann_ops._assignment import assign
-from torch_cann_ops._basic_index import read_index
+from torch_cann_ops._basic_index import read_index, reshaped
 from torch_cann_ops._native.load import shortcut_to
 from torch_cann_ops._ops import run
 from torch_cann_ops._table import STRIDED_SLICE
@@ -39,10 +39,7 @@ class sliced:  # noqa: N801  (it reads as a function)
         if result is not None:
             return result
         lists, changes = read_index(self._x, index)
-        result = run(STRIDED_SLICE, self._x, lists)
-        for place, adds in changes:
-            result = result.unsqueeze(place) if adds else result.select(place, 0)
-        return result
+        return reshaped(run(STRIDED_SLICE, self._x, lists), changes)
 
     def __setitem__(self, index: Any, value: Any) -> None:
         if not is_dynamo_compiling() and _set_small_item(self._x, index, value) is not None:

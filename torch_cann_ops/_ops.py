@@ -10,7 +10,7 @@ from torch.compiler import is_dynamo_compiling
 from torch.fx import Proxy
 
 from torch_cann_ops._arguments import check_tensor, flip_lists, slice_lists
-from torch_cann_ops._layouts import axes_in_memory
+from torch_cann_ops._layouts import in_memory_order
 from torch_cann_ops._native.load import shortcut_to
 from torch_cann_ops._table import FLIP, SLICE_V2, STRIDED_SLICE, Op
 
@@ -50,13 +50,10 @@ def run(op: Op, x: torch.Tensor, lists: Any, memory_format: Any = _CONTIGUOUS) -
         return x.tracer.create_proxy(
             "call_function", globals()[op.name], (x, *lists), {"memory_format": memory_format}
         )
-    order = axes_in_memory(op.name, x, memory_format)
-    rank, axes = len(order), lists[op.axes_position]
-    named = [dim for axis in axes for dim in range(rank) if axis in (dim, dim - rank)]
-    if len(set(named)) != len(axes) or order == list(range(rank)):
-        return _call(op, x, lists)  # which reports bad axes as they were given
-    permuted = op.with_axes(lists, [order.index(dim) for dim in named])
-    return _call(op, x.permute(order), permuted).permute([order.index(dim) for dim in range(rank)])
+    order, lists = in_memory_order(op, x, lists, memory_format)
+    if order is None:
+        return _call(op, x, lists)
+    return _call(op, x.permute(order), lists).permute([order.index(dim) for dim in range(x.dim())])
 
 
 def slice_v2(

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import os
+import threading
 import warnings
 from collections.abc import Iterator
 
 import torch
 
 from torch_cann_ops._native import load  # noqa: F401  (it defines cann_internal)
+
+_lock = threading.Lock()
+_open_blocks: list[Switched] = []
 
 
 class Switched(contextlib.AbstractContextManager[None]):
@@ -19,10 +23,17 @@ class Switched(contextlib.AbstractContextManager[None]):
         self._was_on = torch.ops.cann_internal.set_enabled(on)
 
     def __enter__(self) -> None:
-        pass
+        with _lock:
+            _open_blocks.append(self)
 
     def __exit__(self, *_exception: object) -> None:
-        torch.ops.cann_internal.set_enabled(self._was_on)
+        with _lock:
+            position = _open_blocks.index(self)
+            del _open_blocks[position]
+            if position == len(_open_blocks):
+                torch.ops.cann_internal.set_enabled(self._was_on)
+            else:  # another thread's block began later and goes on, so it restores the state
+                _open_blocks[position]._was_on = self._was_on
 
 
 def enable() -> Switched:

@@ -144,9 +144,11 @@ struct Cat {
   }
 
   static MaybeRoute cure(cann::Chip chip, const at::ITensorListRef& tensors, int64_t axis) {
-    const auto alike = [&](const at::Tensor& piece) { return are_alike(piece, *tensors.begin()); };
+    const std::vector<at::Tensor> pieces = kept(tensors);
+    const auto alike = [&](const at::Tensor& piece) { return are_alike(piece, pieces[0]); };
     const MaybeRoute route = native(chip, tensors, axis);
-    if (!route || !std::all_of(tensors.begin(), tensors.end(), alike)) {
+    if (!route || !std::all_of(pieces.begin(), pieces.end(), alike) ||
+        route->steps[0].call.target.dtype != route->steps[0].call.source.dtype) {
       return std::nullopt;
     }
     return route::plan_relabelled(route->steps[0].call, chip);
@@ -156,8 +158,9 @@ struct Cat {
                            const at::ITensorListRef& tensors, int64_t /*axis*/) {
     const cann::Call& call = route.steps[0].call;
     std::vector<at::Tensor> pieces = kept(tensors);
+    const at::Tensor first = pieces[0];
     std::transform(pieces.begin(), pieces.end(), call.others.begin(), pieces.begin(), relabelled);
-    return with_dtype_of(*tensors.begin(), Op::redispatch(keys, pieces, call.axes[0]));
+    return with_dtype_of(first, Op::redispatch(keys, pieces, call.axes[0]));
   }
 };
 

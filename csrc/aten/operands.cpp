@@ -8,13 +8,23 @@
 namespace cann_ops::aten {
 namespace {
 
-// The first and the last byte, as addresses. A meta tensor has none, so it counts from zero.
-Reach bytes_of(const at::TensorBase& tensor) {
+// Every byte of the tensor is at `first` plus up to `extent`, give or take multiples of `period`.
+struct Stripe {
+  int64_t first;
+  int64_t extent;
+};
+
+// A period of 0 stands for none. A meta tensor has no address, so it counts from zero.
+Stripe stripe_of(const at::TensorBase& tensor, int64_t period) {
+  const int64_t width = tensor.element_size();
   const auto base =
       reinterpret_cast<intptr_t>(tensor.is_meta() ? nullptr : tensor.storage().data());
-  const Reach reach = reach_of(view_of(tensor));
-  const int64_t width = tensor.element_size();
-  return {base + reach.lowest * width, base + (reach.highest + 1) * width - 1};
+  Stripe stripe{base + tensor.storage_offset() * width, width};
+  for (int64_t dim = 0; dim < tensor.dim(); ++dim) {
+    const int64_t stride = tensor.stride(dim) * width;
+    stripe.extent += period != 0 && stride % period == 0 ? 0 : (tensor.size(dim) - 1) * stride;
+  }
+  return stripe;
 }
 
 }  // namespace
@@ -53,9 +63,18 @@ bool may_overlap(const at::TensorBase& a, const at::TensorBase& b) {
   if (a.is_meta() && !a.is_alias_of(b)) {
     return false;
   }
-  const Reach first = bytes_of(a);
-  const Reach second = bytes_of(b);
-  return first.lowest <= second.highest && second.lowest <= first.highest;
+  const Stripe all_of_a = stripe_of(a, 0);
+  const Stripe all_of_b = stripe_of(b, 0);
+  const int64_t distance = all_of_b.first - all_of_a.first;
+  if (distance >= all_of_a.extent || -distance >= all_of_b.extent) {
+    return false;
+  }
+  // Two halves of each row, or even and odd columns, take turns within one of their strides.
+  return std::none_of(a.strides().begin(), a.strides().end(), [&](int64_t stride) {
+    const int64_t period = stride * a.element_size();
+    const int64_t ahead = period == 0 ? 0 : (distance % period + period) % period;
+    return ahead >= stripe_of(a, period).extent && period - ahead >= stripe_of(b, period).extent;
+  });
 }
 
 bool may_overlap_itself(const View& view) {

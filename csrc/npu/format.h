@@ -26,9 +26,9 @@ inline bool has_plain_format(const at::TensorBase& tensor) {
 inline void describe_storage(const at::TensorBase& tensor) {
   torch_npu::NPUStorageDesc& stored = stored_as(tensor);
   if (stored.base_sizes_.size() != tensor.sizes().size()) {
-    const bool is_tagged = stored.npu_format_ != ACL_FORMAT_ND;
-    stored.npu_format_ = stored.origin_format_ =
-        is_tagged && tensor.dim() == 4 ? ACL_FORMAT_NCHW : ACL_FORMAT_ND;
+    stored.npu_format_ = stored.origin_format_ = tensor.dim() == 4   ? ACL_FORMAT_NCHW
+                                                 : tensor.dim() == 5 ? ACL_FORMAT_NCDHW
+                                                                     : ACL_FORMAT_ND;
   }
   stored.data_type_ = tensor.dtype();
   stored.base_sizes_.assign(tensor.sizes().begin(), tensor.sizes().end());

@@ -1,6 +1,7 @@
 // Takes the wrappers straight to the dispatcher. torch.ops first converts each argument to an
 // IValue, which for a small tensor takes longer than the op. Only the plainest call is handled
 // here; for any other the answer is None, and the wrapper goes through torch.ops.
+#include <ATen/ScalarOps.h>
 #include <torch/csrc/Exceptions.h>
 
 #include "ops/all.h"
@@ -108,6 +109,12 @@ PyObject* get_item(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t 
   });
 }
 
+// Whether all its bytes are there. If not, Python raises.
+bool is_intact(const at::Tensor& x) {
+  return x.dim() <= static_cast<int64_t>(kMaxRank) &&
+         (x.numel() == 0 || lies_in_storage(x, view_of(x)));
+}
+
 bool lies_apart(const at::Tensor& a, const at::Tensor& b) {
   const auto first = [](const at::Tensor& x) {
     return reinterpret_cast<uintptr_t>(x.storage().data());
@@ -128,7 +135,8 @@ PyObject* set_small_item(PyObject* /*module*/, PyObject* const* arguments, Py_ss
            THPVariable_Unpack(object).key_set() - keys ==
                c10::DispatchKeySet(c10::DispatchKey::CPU) &&
            !c10::impl::tls_is_dispatch_key_included(c10::DispatchKey::Tracer) &&
-           !c10::impl::tls_is_dispatch_key_included(c10::DispatchKey::Python);
+           !c10::impl::tls_is_dispatch_key_included(c10::DispatchKey::Python) &&
+           is_intact(THPVariable_Unpack(object));
   };
   const auto whole = count == 3 ? axis(arguments[2]) : std::nullopt;
   if (count != 3 || !is_simple(arguments[0]) ||
@@ -155,15 +163,16 @@ PyObject* set_small_item(PyObject* /*module*/, PyObject* const* arguments, Py_ss
     Py_RETURN_NONE;
   }
   if (!THPVariable_Check(arguments[2])) {
-    target.fill_(whole ? at::Scalar(*whole) : at::Scalar(PyFloat_AS_DOUBLE(arguments[2])));
+    // As torch's own assignment converts it, so that -1e9 becomes -inf in float16.
+    const at::Scalar number =
+        whole ? at::Scalar(*whole) : at::Scalar(PyFloat_AS_DOUBLE(arguments[2]));
+    target.fill_(at::detail::scalar_tensor_static(number, target.scalar_type(), at::kCPU));
     Py_RETURN_TRUE;
   }
   const at::Tensor& value = THPVariable_Unpack(arguments[2]);
   const at::Tensor window = index->reshaped(target);
   if (value.sizes() != window.sizes() ||
-      (backwards.empty()
-           ? !lies_apart(value, target)
-           : !index->changes.empty() || value.dim() > static_cast<int64_t>(kMaxRank))) {
+      (backwards.empty() ? !lies_apart(value, target) : !index->changes.empty())) {
     Py_RETURN_NONE;
   }
   window.copy_(backwards.empty() ? value : handle<Flip>().call(value, backwards));

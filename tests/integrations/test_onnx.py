@@ -59,6 +59,8 @@ def test_one_model_serves_every_size(dynamo, opset):
             strided_slice(x, [-9], [MIN], [0], [-1]),
             strided_slice(x, [-1], [2**31 - 1], [0], [-2]),
             sliced(x)[-1, None, ::-3],
+            sliced(x)[:, 3::-2],
+            sliced(sliced(x)[1:5])[::-2],
         )
         if dynamo and opset < 15:  # torch cannot convert the Shape node that reads a size
             return results
@@ -93,3 +95,16 @@ def test_a_static_call_is_one_slice_node(dtype):
 def test_a_dtype_that_slice_lacks_is_refused(dtype, dynamo, opset):
     with pytest.raises(Exception, match=f"cann::flip: x must have a real dtype.*but got {dtype}"):
         export(lambda x: flip(x, 0), torch.zeros(3).to(dtype), False, dynamo, opset)
+
+
+@pytest.mark.parametrize(("dynamo", "opset"), [(True, 18), (False, 11)])
+def test_assignment(dynamo, opset):
+    def function(x):
+        y = x.clone()
+        sliced(y)[1:] = 0
+        sliced(y)[-1, None, ::-2] = x[0, ::2]
+        return y
+
+    model = export(function, torch.rand(4, 5), not dynamo, dynamo, opset)
+    x = torch.rand(4, 5) if dynamo else torch.rand(6, 8)
+    np.testing.assert_array_equal(run(model, x)[0], function(x).numpy(), strict=True)

@@ -98,6 +98,24 @@ def test_backward_is_cured_too():
         assert attempt(backward, [])[0] == "AI Core"
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda z: z[:, :3].copy_(z[:, 3:]),
+        lambda z: z[:, ::2].copy_(z[:, 1::2]),
+        lambda z: torch.cat([torch.empty(0, device=z.device), z, z], -1),
+    ],
+    ids=["halves", "columns", "a cache that starts empty"],
+)
+def test_more_cures(function):
+    z = torch.randn(4, 6, dtype=torch.complex128)
+    assert attempt(function, [z.npu()])[0] in ("refused", "AI CPU")
+    with enable():
+        engine, _, result = attempt(function, [z.npu()])
+    assert engine == "AI Core"
+    np.testing.assert_array_equal(bytes_of(result), bytes_of(function(z)), strict=True)
+
+
 def test_a_value_from_the_host_is_cured_too():
     x, value = torch.zeros(6, 4, 20).npu(), torch.rand(3, 2, 8)
 
@@ -120,7 +138,7 @@ def test_an_assignment_to_sliced_takes_our_routes_without_the_switch():
     assert attempt(lambda: x[:, ::2].copy_(value), [])[0] == "AI CPU"
 
 
-@pytest.mark.parametrize("shape", [(4, 3), (4, 3, 2), (4, 3, 2, 2)])
+@pytest.mark.parametrize("shape", [(4, 3), (4, 3, 2), (4, 3, 2, 2), (4, 3, 2, 2, 2)])
 def test_a_relabelled_result_is_an_ordinary_tensor(shape):
     x = torch.randn(shape, dtype=torch.complex128)
     with enable():

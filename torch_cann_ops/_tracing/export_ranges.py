@@ -45,15 +45,31 @@ def _narrow(shape_env: Any, learn: Callable[[Any], None], guard: Any) -> None:
             learn(symbol >= edge if sign < 0 else symbol <= edge)
 
 
+def _drop_implied_assertions(shape_env: Any) -> None:
+    """They would read sizes, and so keep an ONNX model from being converted to an older opset."""
+    from torch.utils._sympy.functions import Max, Min
+    from torch.utils._sympy.value_ranges import bound_sympy
+
+    assertions = getattr(shape_env, "deferred_runtime_asserts", {}).get(None, [])
+    assertions[:] = [
+        found
+        for found in assertions
+        if not (found.expr.has(Min, Max) and bound_sympy(found.expr, shape_env.var_to_range).lower)
+    ]
+
+
 def _meta(op: Op, *arguments: Any, **named: Any) -> Any:
+    sizes = arguments[0].shape if arguments and torch.compiler.is_exporting() else ()
+    shape_env = next(
+        (size.node.shape_env for size in sizes if isinstance(size, torch.SymInt)), None
+    )
+    # torch calls this method with each new guard. Only this export's own object is changed.
+    learn = getattr(shape_env, "_maybe_guard_rel", None)
+    if shape_env is not None and learn is not None and not isinstance(learn, functools.partial):
+        shape_env._maybe_guard_rel = functools.partial(_narrow, shape_env, learn)
     result = op.overload._op_dk(_META, *arguments, **named)
-    symbolic = [size for size in result.shape if isinstance(size, torch.SymInt)]
-    if symbolic and torch.compiler.is_exporting():
-        shape_env = symbolic[0].node.shape_env
-        # torch calls this method with each new guard. Only this export's own object is changed.
-        learn = getattr(shape_env, "_maybe_guard_rel", None)
-        if learn is not None and not isinstance(learn, functools.partial):
-            shape_env._maybe_guard_rel = functools.partial(_narrow, shape_env, learn)
+    if shape_env is not None:
+        _drop_implied_assertions(shape_env)
     return result
 
 

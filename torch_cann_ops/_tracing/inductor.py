@@ -9,12 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.fx import Node
 
 from torch_cann_ops._native import libraries, load
-from torch_cann_ops._table import OPS, Op
+from torch_cann_ops._table import OPS, SLICE_V2, STRIDED_SLICE, Op
+from torch_cann_ops._tracing.mutation import follows_a_write
 
 # What a private name that has moved, or changed its arguments, raises.
 _MOVED = (ImportError, AttributeError, TypeError)
+_SLICES = (SLICE_V2.overload, STRIDED_SLICE.overload)
 _warned = False
 
 
@@ -63,24 +66,42 @@ def _register_lowerings() -> None:
         register_lowering(op.overload, type_promotion_kind=None)(lower)
 
 
+def _is_worth_recomputing(node: Node) -> bool:
+    """Several slices of one tensor, which together can be larger than it is.
+
+    Backward then reads that tensor, so neither the graph nor the code after it may write to it.
+    """
+    if node.target not in _SLICES or follows_a_write(node):
+        return False
+    # torch says what each output is for from 2.9 on.
+    outputs = node.graph.output_node().meta.get("desc")
+    if outputs is None or any(
+        type(output).__name__ == "InputMutationAOTOutput" for output in outputs
+    ):
+        return False
+    return sum(user.target in _SLICES for user in node.all_input_nodes[0].users) > 1
+
+
 def _allow_recomputation() -> None:
     """The partitioner saves for backward the result of any op that is not on a list of its own."""
     from torch._functorch import partitioners
 
     default_list = partitioners.get_default_op_list
 
+    def or_ours(test: Callable[[Node], bool]) -> Callable[[Node], bool]:
+        return lambda node: test(node) or _is_worth_recomputing(node)
+
     @functools.wraps(default_list)
-    def with_our_ops(*arguments: Any, **named: Any) -> Any:
-        kinds = default_list(*arguments, **named)
+    def with_our_slices(*arguments: Any, **named: Any) -> Any:
+        kinds: Any = default_list(*arguments, **named)
         try:
-            for op in OPS:
-                kinds.recomputable_ops.add(op.overload.overloadpacket)
-                kinds.fusible_ops.add(op.overload.overloadpacket)
+            kinds.is_recomputable = or_ours(kinds.is_recomputable)
+            kinds.is_fusible = or_ours(kinds.is_fusible)
         except _MOVED as error:
             _warn_once("are saved for backward", error)
         return kinds
 
-    partitioners.get_default_op_list = with_our_ops
+    partitioners.get_default_op_list = with_our_slices
 
 
 for _join, _loss in (
