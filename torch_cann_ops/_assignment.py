@@ -91,7 +91,7 @@ def _assign_by_indices(x: torch.Tensor, lists: Any, changes: Any, value: Any) ->
     while value.dim() > (indices[0].dim() if indices else 0):
         value = value[0]
     if indices:
-        x.index_put_(indices, value.expand_as(indices[0]))
+        x.index_put_(tuple(indices), value.expand_as(indices[0]))
     else:
         x.copy_(value)
 

@@ -11,20 +11,14 @@ namespace {
 
 using Indices = c10::List<std::optional<at::Tensor>>;
 
-template <class Handler>
-struct ByRelabelling : NotOnCpu {
-  template <class... Rest>
-  static MaybeRoute cure(cann::Chip chip, const at::Tensor& self, const Rest&... rest) {
-    const MaybeRoute native =
-        is_ordinary(self) ? Handler::native(chip, self, rest...) : std::nullopt;
-    if (!native) {
-      return std::nullopt;
-    }
-    return route::plan_relabelled(native->steps[0].call, chip);
+MaybeRoute relabelled_route(const at::Tensor& self, const MaybeRoute& native, cann::Chip chip) {
+  if (!native || !is_ordinary(self)) {
+    return std::nullopt;
   }
-};
+  return route::plan_relabelled(native->steps[0].call, chip);
+}
 
-struct Index : ByRelabelling<Index> {
+struct Index : NotOnCpu {
   using Op = at::_ops::index_Tensor;
 
   // torch_npu turns a mask into one vector of indices for each of its axes. Only the data tells
@@ -76,6 +70,11 @@ struct Index : ByRelabelling<Index> {
     return native_call(std::move(call), chip);
   }
 
+  template <class... Rest>
+  static MaybeRoute cure(cann::Chip chip, const at::Tensor& self, const Rest&... rest) {
+    return relabelled_route(self, native(chip, self, rest...), chip);
+  }
+
   static at::Tensor on_npu(const route::Route& route, c10::DispatchKeySet keys,
                            const at::Tensor& self, const Indices& indices) {
     return with_dtype_of(
@@ -94,7 +93,7 @@ std::optional<cann::Call> along_axis(cann::Api api, const at::Tensor& self, int6
       api, descriptor_of(self), {}, {descriptor_of(index)}, {static_cast<int64_t>(*dim)}};
 }
 
-struct Gather : ByRelabelling<Gather> {
+struct Gather : NotOnCpu {
   using Op = at::_ops::gather;
 
   static MaybeRoute native(cann::Chip chip, const at::Tensor& self, int64_t dim,
@@ -107,6 +106,11 @@ struct Gather : ByRelabelling<Gather> {
     return native_call(*std::move(call), chip);
   }
 
+  template <class... Rest>
+  static MaybeRoute cure(cann::Chip chip, const at::Tensor& self, const Rest&... rest) {
+    return relabelled_route(self, native(chip, self, rest...), chip);
+  }
+
   static at::Tensor on_npu(const route::Route& route, c10::DispatchKeySet keys,
                            const at::Tensor& self, int64_t /*dim*/, const at::Tensor& index,
                            bool sparse_grad) {
@@ -116,7 +120,7 @@ struct Gather : ByRelabelling<Gather> {
   }
 };
 
-struct IndexSelect : ByRelabelling<IndexSelect> {
+struct IndexSelect : NotOnCpu {
   using Op = at::_ops::index_select;
 
   static MaybeRoute native(cann::Chip chip, const at::Tensor& self, int64_t dim,
@@ -131,6 +135,11 @@ struct IndexSelect : ByRelabelling<IndexSelect> {
     }
     call->target = cann::contiguous_tensor(call->source.dtype, sizes);
     return native_call(*std::move(call), chip);
+  }
+
+  template <class... Rest>
+  static MaybeRoute cure(cann::Chip chip, const at::Tensor& self, const Rest&... rest) {
+    return relabelled_route(self, native(chip, self, rest...), chip);
   }
 
   static at::Tensor on_npu(const route::Route& route, c10::DispatchKeySet keys,

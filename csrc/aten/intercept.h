@@ -44,7 +44,7 @@ struct Intercept<Handler, Result(Arguments...)> {
 
   // The route that enable() takes instead of the native one, if it has a better one.
   static MaybeRoute better_route(const route::Route& native, cann::Chip chip,
-                                 Arguments... arguments) {
+                                 const Arguments&... arguments) {
     if (!needs_help(native) || chip == cann::Chip::kUnknown) {
       return std::nullopt;
     }
@@ -54,7 +54,7 @@ struct Intercept<Handler, Result(Arguments...)> {
     return helps ? std::move(cure) : std::nullopt;
   }
 
-  static MaybeRoute route_on_npu(Arguments... arguments) {
+  static MaybeRoute route_on_npu(const Arguments&... arguments) {
     const NpuBackend* backend = npu_backend();
     if (backend == nullptr) {
       return std::nullopt;
@@ -91,8 +91,9 @@ struct Intercept<Handler, Result(Arguments...)> {
 
   // For tensors on any device: the native route and enable()'s, as JSON, or empty for none. A
   // native route on the AI Core is spelled out only on request, and is otherwise {}.
-  static std::tuple<std::string, std::string> diagnose(const std::string& soc, bool in_full,
-                                                       Arguments... arguments) {
+  static std::tuple<std::string, std::string> diagnose(
+      const std::string& soc, bool in_full,
+      Arguments... arguments) {  // NOLINT(performance-*): the dispatcher takes a SymInt by value
     const cann::Chip chip = cann::identify_chip(soc);
     const MaybeRoute native = Handler::native(chip, arguments...);
     if (!native || (native->on_ai_core() && !in_full)) {

@@ -119,7 +119,7 @@ struct SliceBackward {
       return std::nullopt;
     }
     cann::Tensor target = cann::contiguous_tensor(cann_dtype(grad.scalar_type()), sizes(*window));
-    const route::Route zeros = native_call({cann::Api::kZero, {}, target}, chip);
+    route::Route zeros = native_call({cann::Api::kZero, {}, target}, chip);
     if (is_empty(*window)) {
       return zeros;
     }

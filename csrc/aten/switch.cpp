@@ -49,7 +49,7 @@ const NpuBackend* npu_backend() {
   return backend;
 }
 
-Family::Family(void (*intercept)(torch::Library&)) { families().push_back(intercept); }
+Family::Family(void (*intercept)(torch::Library&)) noexcept { families().push_back(intercept); }
 
 // The two setters give the earlier state.
 TORCH_LIBRARY_FRAGMENT(cann_internal, library) {

@@ -31,7 +31,7 @@ const NpuBackend* npu_backend();
 // Each file of this folder adds its kernels through one of these, as the library loads. They reach
 // the dispatcher at the first enable().
 struct Family {
-  explicit Family(void (*intercept)(torch::Library& aten));
+  explicit Family(void (*intercept)(torch::Library& aten)) noexcept;
 };
 
 }  // namespace cann_ops::aten

@@ -63,6 +63,7 @@ Cuts cuts_for(const std::vector<Piece>& pieces, int64_t width, int64_t bytes) {
       break;
     }
     const int64_t slab = bytes / sizes[dim];
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): no piece is empty
     const int64_t chunk = std::max(block / slab, (kShortestStretch + pitch - 1) / pitch);
     if (chunk < sizes[dim]) {
       cuts.push_back({dim, sizes[dim], chunk});
@@ -88,6 +89,7 @@ void move_pieces(const std::vector<Piece>& pieces, void* target, int64_t width) 
   if (!shares_out_evenly(block_count(cuts))) {
     // Small pieces go to the threads whole, and large ones are each shared out.
     const int64_t count = static_cast<int64_t>(pieces.size());
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): no piece is empty
     const int64_t grain = bytes / count < 2 * kBlockBytes ? kBlockBytes * count / bytes : count;
     share_out(count, grain, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) {

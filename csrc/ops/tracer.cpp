@@ -25,7 +25,7 @@ int64_t trace_entry(const std::string& list, int64_t length, int64_t index,
 void record_in_trace(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
                      torch::jit::Stack* stack) {
   const auto& arguments = op.schema().arguments();
-  const auto state = tracer::getTracingState();
+  const auto& state = tracer::getTracingState();
   torch::jit::Node* node = nullptr;
   if (state) {
     node = state->createNode(c10::Symbol::fromQualString(op.schema().name()), 0);

@@ -38,6 +38,7 @@ Route best_labelled(const Operand& source, Buffer to, cann::Chip chip, const cha
     Step step{{}, source.buffer, to, why, label.why};
     if (describe(label, step.call)) {
       step.call.source.dtype = step.call.target.dtype = label.dtype;
+      // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a label has a width
       step.call.source.storage = source.buffer.bytes / label.width;
       step.call.target.storage = to.bytes / label.width;
       keep_better(best, only(std::move(step), chip));

@@ -81,6 +81,7 @@ void move_short_runs(const Rows& rows, int64_t run) {
 // Whether each row is one run, repeated without gaps, as in an expanded tensor.
 inline bool can_repeat(const Rows& rows, int64_t run) {
   return rows.column.source_stride == 0 && rows.column.target_stride == run &&
+         // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a run is never empty
          kLaneBytes % run == 0 && rows.column.length * run >= kVectorBytes;
 }
 
