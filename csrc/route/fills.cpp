@@ -12,7 +12,8 @@ Route set_with(Api api, const Operand& target, const Fill& fill, cann::Chip chip
     const auto bits = scalar_bits(fill, label);
     call.api = api;
     call.fill = bits.value_or(0);
-    const bool is_one_stretch_of_bytes = label.width == 1 && move.axes.size() == 1;
+    const bool is_one_stretch_of_bytes =
+        label.dtype == cann::Dtype::kUInt8 && move.axes.size() == 1;
     return bits && (api != Api::kMemset || is_one_stretch_of_bytes) &&
            describe_move(move, label, call);
   });

@@ -121,6 +121,14 @@ int aclnnConstantPadNdGetWorkspaceSize(const Tensor* self, const Ints* pads, con
   const bool taken = is_common(dtype) || is_wide_or_complex(dtype) ||
                      among(dtype, {kInt16, kUInt16, kUInt32, kUInt64}) ||
                      (is_float8(dtype) && family() == Family::k950);
+  const auto is_zero = [](char byte) { return byte == 0; };
+  const auto is_negative = [](int64_t pad) { return pad < 0; };
+  const auto is_positive = [](int64_t pad) { return pad > 0; };
+  const bool fills = std::any_of(pads->begin(), pads->end(), is_positive) &&
+                     !std::all_of(std::begin(scalar->bytes), std::end(scalar->bytes), is_zero);
+  if (is_float8(dtype) && (fills || std::any_of(pads->begin(), pads->end(), is_negative))) {
+    return refuse(api, "for float8, a fill other than 0 or a negative pad is not supported");
+  }
   const size_t rank = self->sizes.size();
   if (!taken || out->dtype != dtype || pads->size() % 2 != 0 || pads->size() > 2 * rank ||
       out->sizes.size() != rank) {

@@ -21,11 +21,15 @@ def fails_cleanly(*phrases, error=RuntimeError):
     x = torch.arange(5.0).npu()
     fake_cann.synchronize()
     allocated = torch.npu.memory_allocated()
+    left_by_torch_npu = fake_cann.counter("descriptors")  # which leaks those of a refused call
     yield
     with pytest.raises(error, match="(?s)" + ".*".join(map(re.escape, phrases))):
         call(x)
     fake_cann.synchronize()
-    assert [fake_cann.counter("descriptors"), fake_cann.counter("executors")] == [0, 0]
+    assert [fake_cann.counter("descriptors"), fake_cann.counter("executors")] == [
+        left_by_torch_npu,
+        0,
+    ]
     assert torch.npu.memory_allocated() == allocated
     assert call(x).cpu().tolist() == [4, 2, 0]
 

@@ -26,7 +26,8 @@ def _narrow(shape_env: Any, learn: Callable[[Any], None], guard: Any) -> None:
     if len(guard.free_symbols) != 1 or not guard.has(Min, Max) or guard.has(Mod, PythonMod):
         return
     (symbol,) = guard.free_symbols
-    hint = shape_env.size_hint(symbol, allow_none=True)
+    # The table was renamed in a recent torch.
+    hint = (getattr(shape_env, "backed_var_to_val", None) or shape_env.var_to_val).get(symbol)
     if hint is None or not symbol.is_integer:
         return
     for sign, limit in (
