@@ -11,12 +11,13 @@ from typing import Any
 
 import torch
 
-from benchmarks import compiled, cpu, engines, report, switched, workloads
+from benchmarks import compiled, cpu, engines, report, switched, workloads, wrappers
 from benchmarks.timing import interleaved
 from torch_cann_ops._cli.cures import CURES
 
 _OTHER_SUITES: dict[str, Mapping[str, Any]] = {
     **switched.SUITES,
+    "wrappers": wrappers.PAIRS,
     "compiled": compiled.BLOCKS,
     "cures": {cure.name: cure for cure in CURES},
 }
@@ -48,6 +49,8 @@ def _measure(name: str, suite: Mapping[str, Any], options: argparse.Namespace) -
         return compiled.measure(name, options.rounds, options.backward)
     if options.suite in switched.SUITES:
         return switched.measure(options.suite, name, options.rounds)
+    if options.suite == "wrappers":
+        return wrappers.measure(name, options.rounds)
     if options.suite == "cures":
         from benchmarks import npu
 

@@ -27,11 +27,10 @@ def test_json_and_chart(tmp_path):
     [
         ("--backward", "--filter", "tiny", "--scale", "3"),
         ("--suite", "compiled", "--filter", "flip"),
-        ("--suite", "blocks"),
-        ("--suite", "other-blocks"),
-        ("--suite", "programs"),
+        *(("--suite", name) for name in ("blocks", "other-blocks", "programs", "wrappers")),
     ],
 )
+@pytest.mark.slow
 def test_other_modes(arguments):
     assert "Geometric mean: native" in bench(*arguments).stdout
 

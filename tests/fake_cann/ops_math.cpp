@@ -150,7 +150,9 @@ int aclnnConstantPadNdGetWorkspaceSize(const Tensor* self, const Ints* pads, con
   }
   inside.sizes = kept.sizes;
   Executor pad{api, {self, pads, scalar, out}, out, [=, to = *out, value = *scalar] {
-                 fill(to, value);
+                 if (kept.sizes != to.sizes) {
+                   fill(to, value);
+                 }
                  copy_view(kept, inside);
                }};
   pad.has_kernel = family() != Family::k310B;

@@ -1,0 +1,71 @@
+"""`sliced`, `memory_format` and `audit`, each beside the native code that does the same work."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from benchmarks.blocks import Maker, channels_last, floats
+from benchmarks.programs import Block
+from benchmarks.timing import interleaved
+from torch_cann_ops import audit, flip, sliced
+
+Function = Callable[[Tensor], Tensor]
+
+
+def _assign(x: Tensor) -> Tensor:
+    target = torch.zeros(len(x), 2 * x.shape[1])
+    sliced(target)[:, ::-2] = x
+    return target
+
+
+def _assign_natively(x: Tensor) -> Tensor:
+    target = torch.zeros(len(x), 2 * x.shape[1])
+    target[:, 1::2] = x.flip(1)
+    return target
+
+
+def _training_step(width: int, tokens: int) -> tuple[Function, Function, Maker]:
+    network = torch.nn.Sequential(*(Block(width, 4, rotary=True) for _ in range(4)))
+
+    def step(x: Tensor) -> Tensor:
+        return torch.autograd.grad(network(x).sum(), list(network.parameters()))[0]
+
+    def audited(x: Tensor) -> Tensor:
+        with audit(soc="A2"):
+            return step(x)
+
+    return audited, step, floats(2, tokens, width)
+
+
+# Each makes ours, native's, and the maker of their input.
+PAIRS: dict[str, Callable[[], tuple[Function, Function, Maker]]] = {
+    "small-slice": lambda: (
+        lambda x: sliced(x)[1:, ::2],
+        lambda x: x[1:, ::2].contiguous(),
+        floats(8, 16),
+    ),
+    "small-reversal": lambda: (lambda x: sliced(x)[::-1], lambda x: x.flip(0), floats(8, 16)),
+    "small-row": lambda: (lambda x: sliced(x)[1], lambda x: x[1].clone(), floats(8, 16)),
+    "small-assignment": lambda: (_assign, _assign_natively, floats(8, 16)),
+    "large-assignment": lambda: (_assign, _assign_natively, floats(512, 512)),
+    "flip-then-pool-channels-last": lambda: (
+        lambda x: functional.max_pool2d(flip(x, -1, memory_format=torch.preserve_format), 2),
+        lambda x: functional.max_pool2d(x.flip(-1), 2),
+        channels_last(floats(4, 64, 56, 56)),
+    ),
+    "audited-step-tiny": lambda: _training_step(64, 16),
+    "audited-step-small": lambda: _training_step(256, 128),
+}
+
+
+def measure(name: str, rounds: int) -> dict[str, Any]:
+    """Times one pair, after checking that they agree."""
+    ours, native, make_input = PAIRS[name]()
+    x = make_input()
+    torch.testing.assert_close(ours(x), native(x))
+    return dict(interleaved({"ours": lambda: ours(x), "native": lambda: native(x)}, rounds))
