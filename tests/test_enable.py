@@ -24,7 +24,8 @@ def outcome(function, inputs):
     try:
         result = function(*inputs)
     except Exception as error:  # noqa: BLE001
-        return type(error)
+        # As native flip does for a few. The call may then work.
+        return "lacks the dtype" if "not implemented for" in str(error) else type(error)
     seen = result.dtype, result.shape, result.stride(), result.storage_offset(), result._version
     aliases = [torch._C._is_alias_of(result, x) for x in inputs], result._base is None
     return (
@@ -38,8 +39,7 @@ def outcome(function, inputs):
 def assert_unchanged(function, make_inputs):
     expected = outcome(function, make_inputs())
     with enable():
-        # Native flip lacks a few dtypes.
-        assert outcome(function, make_inputs()) == expected or expected is NotImplementedError
+        assert outcome(function, make_inputs()) == expected or expected == "lacks the dtype"
 
 
 def steps_in(function, x):

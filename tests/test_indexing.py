@@ -149,6 +149,7 @@ def test_a_refused_assignment_changes_nothing(index, value, error, message):
 
 
 @pytest.mark.parametrize("rows", [2, 50_000])
+@beyond_torch_2_7
 def test_assigned_numbers_convert_as_in_torch(rows):
     x = torch.zeros(rows, 2, dtype=torch.float16)
     sliced(x)[:, 1:] = -1e9

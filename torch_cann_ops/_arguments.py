@@ -12,6 +12,8 @@ from torch.fx import Proxy
 
 INT64_MAX = 2**63 - 1
 INT64_MIN = -(2**63)
+# Before this release, dynamo cannot trace torch's ways to ask about a symbol.
+_ALWAYS_GUARDS = torch.__version__ < "2.8"
 
 
 def shown(value: Any) -> str:
@@ -52,15 +54,17 @@ def as_integer(value: Any) -> Any:
 
 def holds(condition: Any) -> bool:
     """Whether a comparison of ints holds. One that only the data can settle does not."""
-    if not torch.compiler.is_compiling():
-        return bool(condition)
-    from torch.fx.experimental import symbolic_shapes
+    if _ALWAYS_GUARDS or not torch.compiler.is_compiling():
+        return True if condition else False  # noqa: SIM210  (an older dynamo cannot trace `bool`)
+    from torch.fx.experimental.symbolic_shapes import guard_or_false
 
-    return bool(getattr(symbolic_shapes, "guard_or_false", bool)(condition))
+    return guard_or_false(condition)
 
 
 def _is_beyond(bound: Any, limit: int) -> bool:
     """Whether an int is too large. An export gets no guard, which would narrow its ranges."""
+    if _ALWAYS_GUARDS:
+        return (bound > limit) is True  # which a symbol's comparison never is
     if not torch.compiler.is_exporting():
         return holds(bound > limit)
     from torch.fx.experimental.symbolic_shapes import statically_known_true

@@ -10,13 +10,15 @@ using c10::SymInt;
 // Generated code evaluates sizes in int64, so values near its limits must not stay in them.
 constexpr int64_t kBeyondAnySize = int64_t{1} << 61;
 
-bool always(const c10::SymBool& condition) {
 #if TORCH_VERSION_MAJOR == 2 && TORCH_VERSION_MINOR < 8
-  return condition.maybe_as_bool().value_or(false);
+constexpr bool kSeesRanges = false;
+bool always(const c10::SymBool& condition) { return condition.maybe_as_bool().value_or(false); }
 #else
+constexpr bool kSeesRanges = true;
+bool always(const c10::SymBool& condition) {
   return condition.statically_known_true(__FILE__, __LINE__);
-#endif
 }
+#endif
 
 // C++ can see no more of an expression than its text.
 std::string text_of(const SymInt& value) {
@@ -30,8 +32,9 @@ bool holds_a_clamp(const SymInt& value) {
 
 // A plain int argument, or a multiple of one. A size is never negative, so it has a limit.
 bool can_be_any_int(const SymInt& bound) {
-  return bound.is_symbolic() && bound.has_hint() && text_of(bound).find(' ') == std::string::npos &&
-         !always(bound.sym_gt(-kBeyondAnySize)) && !always(bound.sym_lt(kBeyondAnySize));
+  return kSeesRanges && bound.is_symbolic() && bound.has_hint() &&
+         text_of(bound).find(' ') == std::string::npos && !always(bound.sym_ge(-kBeyondAnySize)) &&
+         !always(bound.sym_lt(kBeyondAnySize));
 }
 
 class Axis {
@@ -58,10 +61,11 @@ class Axis {
   // A bound counted from the front. It may still lie off the axis, but not so far as to overflow.
   SymInt from_the_front(const SymInt& bound) const {
     if (may_guard(bound, size_) || can_be_any_int(bound)) {
+      const SymInt far = guards_ ? size_ : SymInt(kBeyondAnySize);
       if (bound < 0) {
-        return bound <= -kBeyondAnySize ? SymInt(-1) : bound + size_;
+        return bound < -far ? SymInt(-1) : bound + size_;
       }
-      return bound >= kBeyondAnySize ? size_ : bound;
+      return bound >= far ? size_ : bound;
     }
     if (always(bound.sym_ge(kBeyondAnySize)) || always(size_.sym_le(bound))) {
       return size_;
@@ -69,7 +73,7 @@ class Axis {
     if (always(bound.sym_le(-kBeyondAnySize)) || always(bound.sym_lt(-size_))) {
       return -1;
     }
-    SymInt near = always(bound.sym_gt(-kBeyondAnySize)) ? bound : max(bound, -size_ - 1);
+    SymInt near = always(bound.sym_ge(-kBeyondAnySize)) ? bound : max(bound, -size_ - 1);
     near = always(bound.sym_lt(kBeyondAnySize)) ? near : min(near, size_);
     const SymInt minus_one_if_negative = max(min(bound, 0), -1);
     return near - size_ * minus_one_if_negative;

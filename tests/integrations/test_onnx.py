@@ -19,6 +19,8 @@ def export(function, x, dynamic, dynamo=True, opset=18):
         def forward(self, x):
             return function(x)
 
+    if dynamo and opset < 18 and torch.__version__ < "2.8":
+        pytest.skip("torch 2.7 converts no model to an older opset")
     if dynamo:
         shapes = [[torch.export.Dim.AUTO] * x.dim()] if dynamic else None
         options = {"dynamic_shapes": shapes, "custom_translation_table": translation_table()}
