@@ -201,6 +201,7 @@ def test_a_module_is_left_as_it_was():
     )
 
 
+@beyond_torch_2_7
 def test_a_program_exported_on_meta():
     with torch.device("meta"):
         shapes = [{0: torch.export.Dim.AUTO}]

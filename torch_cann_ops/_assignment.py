@@ -112,7 +112,7 @@ def assign(x: torch.Tensor, index: Any, value: Any) -> None:
         if adds:
             backwards.insert(place % (len(backwards) + 1), False)
         else:
-            del backwards[place]
+            backwards.pop(place)
     target = reshaped(target, changes)
 
     addresses = None if torch.compiler.is_compiling() else _addresses(target)
