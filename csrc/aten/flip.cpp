@@ -26,9 +26,11 @@ struct Flip {
     return window;
   }
 
-  // torch moves long runs with memcpy, and reverses long rows of these dtypes with vectors.
+  // torch moves long runs with memcpy. It has vector code for long rows of these dtypes, and for
+  // mirroring pixels of three floats.
   static bool suits_torch(const at::Tensor& self, const View& flipped) {
     constexpr size_t kAmortised = 64 * size_t{1024};
+    constexpr int64_t kFloatPixel = 3 * sizeof(float);
     if (self.nbytes() < kAmortised) {
       return false;
     }
@@ -38,8 +40,8 @@ struct Flip {
     const bool has_vectors =
         dtype == at::kFloat || dtype == at::kDouble || dtype == at::kInt || dtype == at::kLong;
     return run >= kLongRun ||
-           (has_vectors && run == self.element_size() && axes.back().source_stride == -run &&
-            axes.back().length * run >= 2 * kLongRun);
+           (has_vectors && (run == self.element_size() || run == kFloatPixel) &&
+            axes.back().source_stride == -run && axes.back().length * run >= 2 * kLongRun);
   }
 
   static std::optional<at::Tensor> on_cpu(const at::Tensor& self, at::IntArrayRef dims) {

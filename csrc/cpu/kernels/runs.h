@@ -112,7 +112,11 @@ inline void repeat_runs(const Rows& rows, int64_t run) {
 }
 
 inline void move_runs(const Rows& rows, int64_t run) {
-  if (run > kCacheLine) {
+  // The C library picks the best way to copy for each processor, which repays its call from here.
+  constexpr int64_t kLibraryRun = 8192;
+  if (run >= kLibraryRun) {
+    move_each(rows, [run](const char* source, char* target) { std::memcpy(target, source, run); });
+  } else if (run > kCacheLine) {
     Lookahead ahead = Lookahead::along(rows, run);
     // The hardware follows short forward strides, and a prefetch past a row's end is wasted.
     constexpr int64_t kFollowedStride = 2048;

@@ -166,6 +166,33 @@ __attribute__((noinline)) void shuffle_whole_lanes(const Rows& rows, const Shuff
   });
 }
 
+// Fills each row from its end, so that the reads go upwards, which hardware follows better.
+__attribute__((noinline)) inline void reverse_whole_lanes(const Rows& rows,
+                                                          const Shuffle& shuffle) {
+  const Picker<1, Vector> pick_vector(shuffle.step);
+  const int64_t row_bytes = rows.column.length * shuffle.unit_bytes;
+  Rows upwards = rows;
+  upwards.column = {rows.column.length, shuffle.unit_bytes, -shuffle.unit_bytes};
+  const Lookahead ahead = Lookahead::along(upwards, shuffle.unit_bytes);
+  for_each_row(rows, [=](const char* source, char* target) {
+    const auto move_vector = [&](int64_t done) {
+      store(target + done, pick_vector(source - done, -kLaneBytes));
+    };
+    int64_t next = row_bytes - kVectorBytes;
+    for (; next >= kCacheLine; next -= kCacheLine) {
+      ahead.prefetch(source - next, target + next);
+      for (int64_t part = 0; part < kCacheLine; part += kVectorBytes) {
+        move_vector(next - part);
+      }
+    }
+    for (; next > 0; next -= kVectorBytes) {
+      move_vector(next);
+    }
+    ahead.prefetch(source, target);
+    move_vector(0);
+  });
+}
+
 template <size_t Loads>
 __attribute__((noinline)) void shuffle_partial_lanes(const Rows& rows, const Shuffle& shuffle) {
   const Picker<Loads, Lane> pick_lane(shuffle.step);
@@ -193,10 +220,13 @@ void shuffle_rows(const Rows& rows, const Shuffle& shuffle) {
     if constexpr (Loads < kMaxLoads) {
       shuffle_rows<Loads + 1>(rows, shuffle);
     }
-  } else if (shuffle.units_per_step * shuffle.unit_bytes == kLaneBytes) {
-    shuffle_whole_lanes<Loads>(rows, shuffle);
-  } else {
+  } else if (shuffle.units_per_step * shuffle.unit_bytes != kLaneBytes) {
     shuffle_partial_lanes<Loads>(rows, shuffle);
+  } else if (Loads == 1 && rows.column.source_stride == -shuffle.unit_bytes &&
+             rows.column.length * shuffle.unit_bytes > kCacheLine) {
+    reverse_whole_lanes(rows, shuffle);
+  } else {
+    shuffle_whole_lanes<Loads>(rows, shuffle);
   }
 }
 
