@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -97,6 +98,7 @@ def _judge_of(op: OpOverload) -> Judge | None:
     return None
 
 
+@functools.lru_cache(maxsize=4096)
 def handling_of(op: Any) -> Handling:
     """Worked out once for each op."""
     if not isinstance(op, OpOverload):
