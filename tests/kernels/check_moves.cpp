@@ -136,6 +136,10 @@ void check_rows(Checker& checker) {
       checker.check({{rows_of(run) + std::abs(step), step * run, 0}}, run);
     }
   }
+  for (const int64_t run : {8191, 8192, 20001}) {
+    checker.check({{3, run + 5, 0}}, run);
+    checker.check({{3, -run, 0}}, run);
+  }
 }
 
 void check_transposes(Checker& checker) {

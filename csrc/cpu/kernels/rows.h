@@ -22,6 +22,15 @@ constexpr Axis kSingle{1, 0, 0};
 
 inline Axis innermost(const Axes& axes) { return axes.empty() ? kSingle : axes.back(); }
 
+// The same rows, each walked from its other end. Hardware follows reads best when they go upwards.
+inline Rows turned_around(Rows rows) {
+  Axis& column = rows.column;
+  rows.source += (column.length - 1) * column.source_stride;
+  rows.target += (column.length - 1) * column.target_stride;
+  column = {column.length, -column.source_stride, -column.target_stride};
+  return rows;
+}
+
 // Hardware prefetchers lose the trail at each jump and each page, so the kernels ask for the bytes
 // that they will need a little later. A prefetch never faults, wherever it points.
 struct Lookahead {
@@ -32,9 +41,6 @@ struct Lookahead {
   static Lookahead along(const Rows& rows, int64_t unit_bytes) {
     constexpr int64_t kDistance = 1024;
     constexpr int64_t kLongStretch = 8192;
-    if (unit_bytes > kLongStretch) {
-      return {kDistance, kDistance};
-    }
     // Widely spaced units take a line each, whatever their size.
     const int64_t spacing = std::min(std::abs(rows.column.source_stride), kCacheLine);
     const int64_t cost = std::max(unit_bytes, spacing);

@@ -117,13 +117,14 @@ inline void move_runs(const Rows& rows, int64_t run) {
   if (run >= kLibraryRun) {
     move_each(rows, [run](const char* source, char* target) { std::memcpy(target, source, run); });
   } else if (run > kCacheLine) {
-    Lookahead ahead = Lookahead::along(rows, run);
+    const Rows upwards = rows.column.source_stride < 0 ? turned_around(rows) : rows;
+    Lookahead ahead = Lookahead::along(upwards, run);
     // The hardware follows short forward strides, and a prefetch past a row's end is wasted.
     constexpr int64_t kFollowedStride = 2048;
-    if (rows.column.source_stride > 0 && rows.column.source_stride < kFollowedStride) {
+    if (upwards.column.source_stride > 0 && upwards.column.source_stride < kFollowedStride) {
       ahead.source = 0;
     }
-    move_each(rows, LineMove{run, ahead});
+    move_each(upwards, LineMove{run, ahead});
   } else {
     move_short_runs<kCacheLine / 2>(rows, run);
   }

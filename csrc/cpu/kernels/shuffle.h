@@ -166,14 +166,12 @@ __attribute__((noinline)) void shuffle_whole_lanes(const Rows& rows, const Shuff
   });
 }
 
-// Fills each row from its end, so that the reads go upwards, which hardware follows better.
+// Fills each row from its end, so that the reads go upwards.
 __attribute__((noinline)) inline void reverse_whole_lanes(const Rows& rows,
                                                           const Shuffle& shuffle) {
   const Picker<1, Vector> pick_vector(shuffle.step);
   const int64_t row_bytes = rows.column.length * shuffle.unit_bytes;
-  Rows upwards = rows;
-  upwards.column = {rows.column.length, shuffle.unit_bytes, -shuffle.unit_bytes};
-  const Lookahead ahead = Lookahead::along(upwards, shuffle.unit_bytes);
+  const Lookahead ahead = Lookahead::along(turned_around(rows), shuffle.unit_bytes);
   for_each_row(rows, [=](const char* source, char* target) {
     const auto move_vector = [&](int64_t done) {
       store(target + done, pick_vector(source - done, -kLaneBytes));
