@@ -190,6 +190,7 @@ def test_memory_does_not_grow_with_the_calls():
         ("os.chdir('/'); sys.exit(3)", 3, []),
     ],
 )
+@pytest.mark.slow
 def test_the_command(body, status, verdicts, tmp_path, monkeypatch):
     (tmp_path / "beside.py").touch()
     script = """

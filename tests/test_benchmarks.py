@@ -13,6 +13,7 @@ def bench(*arguments, **options):
     return run_python(None, "-m", "benchmarks", "--rounds", "2", *arguments, **options)
 
 
+@pytest.mark.slow
 def test_json_and_chart(tmp_path):
     bench("--filter", "tiny", "--json", tmp_path / "out.json", "--chart", tmp_path / "out.png")
     results = json.loads((tmp_path / "out.json").read_text())["results"]

@@ -68,6 +68,7 @@ def compiled_in(checkout):
     return sorted(path.name.partition("-")[0] for path in objects if not path.is_symlink())
 
 
+@pytest.mark.slow
 def test_an_edit_recompiles_only_what_depends_on_it(checkout):
     append(checkout / "csrc/npu/aclnn/status.cpp", "// An edit.\n")
     built = [Path(line).name for line in build(checkout).stdout.splitlines()]
@@ -78,6 +79,7 @@ def test_an_edit_recompiles_only_what_depends_on_it(checkout):
     assert {Path(entry["file"]) for entry in commands} == set(checkout.rglob("*.cpp"))
 
 
+@pytest.mark.slow
 def test_an_edit_of_a_header_reaches_the_sources_that_include_it_indirectly(checkout):
     append(checkout / "csrc/cpu/kernels/rows.h", "#error the edited header was read\n")
     assert "the edited header was read" in build(checkout, check=False, MAX_JOBS="1").stderr
@@ -100,6 +102,7 @@ def test_a_killed_build_harms_nothing(checkout):
     assert not list(checkout.glob("cache/building-*"))
 
 
+@pytest.mark.slow
 def test_an_object_is_not_kept_if_its_source_changed_meanwhile(checkout):
     append(checkout / SMALL_SOURCE, "// An edit.\n")
     edits = compiler_that(checkout, f"echo >> {shlex.quote(str(checkout / SMALL_SOURCE))}")
@@ -107,6 +110,7 @@ def test_an_object_is_not_kept_if_its_source_changed_meanwhile(checkout):
     assert compiled_in(checkout) == []
 
 
+@pytest.mark.slow
 def test_max_jobs(checkout):
     for name in ("cann/chip", "cpu/threads", "cpu/parallel"):
         append(checkout / f"csrc/{name}.cpp", "// An edit.\n")
@@ -155,11 +159,13 @@ def shortcut_status(folder, hide_headers=False, **variables):
     return re.search(r"(?s)call shortcut +(.*)\nNPU library", report)[1]
 
 
+@pytest.mark.slow
 def test_the_shortcut_is_optional_without_a_compiler_or_headers(tmp_path):
     assert re.match("none.*'absent' was not found", shortcut_status(tmp_path, CXX="absent"))
     assert re.match("none.*headers are not installed", shortcut_status(tmp_path, hide_headers=True))
 
 
+@pytest.mark.slow
 def test_a_shortcut_that_fails_to_compile_is_tried_once(tmp_path):
     fails = compiler_that(tmp_path, f"echo ran >> {tmp_path}/log; echo no luck; exit 1")
     for _ in range(2):
@@ -167,6 +173,7 @@ def test_a_shortcut_that_fails_to_compile_is_tried_once(tmp_path):
     assert (tmp_path / "log").read_text() == "ran\n"
 
 
+@pytest.mark.slow
 def test_a_shortcut_that_is_there_needs_no_headers_and_may_fail_to_load(tmp_path):
     (tmp_path / "cache").mkdir()
     shortcut = Path(shutil.copy(load.SHORTCUT.__file__, tmp_path / "cache"))

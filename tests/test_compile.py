@@ -62,6 +62,7 @@ def test_a_bound_may_change_sign_in_one_graph(backend, around):
 
 
 @pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.slow
 def test_symbolic_bounds_and_steps_at_the_int64_limits(sign):
     def function(x, start, end, step):
         return strided_slice(x, [start], [end], [0], [step]) * 2
@@ -107,6 +108,7 @@ def test_batch_sizes_need_one_graph(backend):
 
 @backends
 @neighbours
+@pytest.mark.slow
 def test_results_stay_right_down_to_no_elements(backend, around):
     compiled = torch.compile(
         lambda x, end: around(slice_v2(x, [2], [end])),
@@ -148,6 +150,7 @@ def test_forward_and_backward(backend, dynamic):
 
 
 @pytest.mark.parametrize("dtype", [torch.bool, torch.uint8, torch.int64, torch.bfloat16])
+@pytest.mark.slow
 def test_inductor_fuses_any_common_dtype(dtype):
     def function(x):
         written = torch.ops.cann.slice_backward(x, [80], [70], [5], [1], [-2])
@@ -230,6 +233,7 @@ def exported():
     return torch.export.export(Model(), (torch.rand(12, 7),), dynamic_shapes=[(rows, columns)])
 
 
+@pytest.mark.slow
 def test_an_exported_program_runs_in_a_new_process(tmp_path):
     program = exported().run_decompositions()
     assert "cann.slice_v2" in str(program.graph)

@@ -33,6 +33,7 @@ def test_any_thread_count_gives_numpys_bytes(workload):
         torch.set_num_threads(threads)
 
 
+@pytest.mark.slow
 def test_the_baseline_kernels_can_be_chosen_and_are_right():
     env = {**os.environ, "ATEN_CPU_CAPABILITY": "default"}
     assert "AVX2" not in run_python(None, "-m", "torch_cann_ops", "info", env=env).stdout

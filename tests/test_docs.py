@@ -29,6 +29,7 @@ def check_blocks(found, folder):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, False)], ids=lambda p: p.name)
+@pytest.mark.slow
 def test_code(page, tmp_path):
     if CLAMPS_GUARD and page.name == "compile.md":
         pytest.skip("as the page says, torch 2.7 recompiles")

@@ -251,6 +251,7 @@ def test_it_holds_in_every_thread():
     assert seen == [True]
 
 
+@pytest.mark.slow
 def test_importing_registers_nothing_beneath_torchs_ops():
     code = """
         import torch, torch_cann_ops

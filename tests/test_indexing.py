@@ -115,6 +115,7 @@ def shifted(x):
 
 @pytest.mark.parametrize("backend", [None, "aot_eager", "inductor"])
 @pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.slow
 def test_a_value_may_overlap_its_target_also_with_autograd_and_compile(backend, dynamic):
     def by_copies(x):
         x = torch.cat([x[:1], x[:-1]]).flip(1)

@@ -49,6 +49,7 @@ WRITES = [
 @pytest.mark.parametrize(
     "seed", [0, 1, *(pytest.param(n, marks=pytest.mark.slow) for n in range(2, 12))]
 )
+@pytest.mark.slow
 def test_small_programs_with_mutation(seed):
     choose = random.Random(seed).choice
     steps = [(choose(READS), choose(WRITES), choose([0, 1]), choose([0, 0, 1])) for _ in range(4)]
@@ -71,6 +72,7 @@ def test_small_programs_with_mutation(seed):
 
 @beyond_torch_2_7
 @pytest.mark.parametrize("index", [lambda pad: slice(pad, -pad), lambda pad: slice(-pad, pad, -1)])
+@pytest.mark.slow
 def test_lengths_stay_short_along_a_chain_of_slices(index):
     def chain(x, pad):
         for _ in range(8):
@@ -168,6 +170,7 @@ def test_the_disk_cache_serves_no_code_from_another_release(tmp_path):
 @pytest.mark.parametrize(
     "read", [lambda b: flip(b, 0)[1:], lambda b: sliced(b)[1:] * sliced(b)[:-1] + sliced(b)[:0:-1]]
 )
+@pytest.mark.slow
 def test_backward_does_not_see_a_later_write_to_the_input(read, needs_grad):
     def function(weight, buffer):
         result = read(buffer) * weight

@@ -242,6 +242,7 @@ def convolutions():
     ],
 )
 @pytest.mark.parametrize("decomposed", [False, True])
+@pytest.mark.slow
 def test_whole_networks(make, example, unknown, decomposed):
     shapes = [[torch.export.Dim.AUTO if size == -1 else None for size in unknown]]
     program = torch.export.export(make().eval(), (example,), dynamic_shapes=shapes)

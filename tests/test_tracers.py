@@ -86,6 +86,7 @@ def test_decompositions(case):
         )
 
 
+@pytest.mark.slow
 def test_a_decomposed_program_runs_without_this_package(tmp_path):
     torch.export.save(exported().run_decompositions(decompositions()), tmp_path / "model.pt2")
     torch.save(

@@ -4,6 +4,7 @@ import datetime
 import os
 import sys
 
+import pytest
 import torch
 import torch.distributed as dist
 from torch.distributed.tensor import DTensor, Partial, Replicate, Shard, distribute_tensor
@@ -86,6 +87,7 @@ def worker(rank, folder):
     os._exit(0)  # gloo's threads now and then abort an orderly shutdown
 
 
+@pytest.mark.slow
 def test_values_gradients_and_communication(tmp_path):
     torch.multiprocessing.spawn(worker, (tmp_path,), nprocs=2)
     assert len(list(tmp_path.glob("*.done"))) == 2

@@ -44,6 +44,7 @@ def run(model, x):
 
 @valid_cases
 @pytest.mark.parametrize(("dynamo", "opset"), [(True, 13), (False, 11)])
+@pytest.mark.slow
 def test_cases(case, dynamo, opset):
     x = torch.real(case.make()).resolve_neg().contiguous()
     model = export(lambda x: case.op(x, *case.lists), x, False, dynamo, opset)

@@ -95,6 +95,7 @@ PHASE_TWO = """
 
 
 @pytest.mark.parametrize("queue", "012")
+@pytest.mark.slow
 def test_phase_two(queue):
     done = run_python(PHASE_TWO, env=environment(TASK_QUEUE_ENABLE=queue))
     assert re.search(r"(?s)raised:.*aclnnFlip.*live: 0 0", done.stdout)
@@ -120,12 +121,14 @@ FLIP_THEN_SLICE = """
 """
 
 
+@pytest.mark.slow
 def test_no_op_library():
     output = run_python(FLIP_THEN_SLICE, env=environment("without_ops")).stdout
     assert len(re.findall("raised: .*no CANN op library could be loaded.*set_env.sh", output)) == 2
     assert "aclnnFlip" in output
 
 
+@pytest.mark.slow
 def test_a_library_without_the_symbol():
     output = run_python(FLIP_THEN_SLICE, env=environment("without_flip")).stdout
     assert re.search("raised: cannot call aclnnFlip.*none has this symbol. Upgrade CANN", output)
@@ -139,6 +142,7 @@ def test_a_library_without_the_symbol():
         (True, "another torch.*Delete it"),
     ],
 )
+@pytest.mark.slow
 def test_without_our_npu_library_a_call_raises_and_the_cpu_works(tmp_path, damaged, reason):
     from torch_cann_ops._native import load
 

@@ -60,6 +60,7 @@ def test_check_fails_when_a_kernel_does_nothing():
     assert "torch.bfloat16: wrong result" in done.stdout
 
 
+@pytest.mark.slow
 def test_check_fails_when_it_cannot_use_an_npu_that_is_there(tmp_path):
     (tmp_path / load.CORE_PATH.name).symlink_to(load.CORE_PATH)
     env = environment(TORCH_CANN_OPS_CACHE=str(tmp_path), CXX="no-such-compiler")
@@ -79,12 +80,14 @@ def test_the_310b_slices_and_refuses_to_flip():
     assert "cann::flip: reversing an axis needs aclnnFlip, which Ascend310B4 does not have" in error
 
 
+@pytest.mark.slow
 def test_info_names_the_chip_and_both_libraries():
     output = run_python(None, "-m", "torch_cann_ops", "info").stdout
     for expected in ("2 x Ascend910B1 (A2)", "libcann_ops-torch", "libcann_ops_npu-torch", "9.1.0"):
         assert expected in output
 
 
+@pytest.mark.slow
 def test_importing_does_not_initialise_the_npu():
     code = """
         import torch, torch_cann_ops
@@ -95,6 +98,7 @@ def test_importing_does_not_initialise_the_npu():
     assert run_python(code).stdout.split() == ["False", "0", "True"]
 
 
+@pytest.mark.slow
 def test_torch_npu_may_be_imported_afterwards():
     code = """
         import sys, torch, torch_cann_ops
@@ -110,6 +114,7 @@ def test_torch_npu_may_be_imported_afterwards():
     assert output == "aclnnFlip [2.0, 1.0, 0.0]\n"
 
 
+@pytest.mark.slow
 def test_enable_may_come_before_torch_npu():
     code = """
         import torch, torch_cann_ops
@@ -136,6 +141,7 @@ def test_the_example_trains_on_the_npu(capsys):
     assert sum(launch["api"] == "aclnnCat" for launch in seen) == 2 * 2 * train_tiny_net.STEPS
 
 
+@pytest.mark.slow
 def test_the_benchmark_reports_counts_on_the_stand_in(tmp_path):
     arguments = "--device", "npu", "--filter", "reverse-scan", "--rounds", "2"
     run_python(None, "-m", "benchmarks", *arguments, "--json", tmp_path / "out.json")
@@ -144,6 +150,7 @@ def test_the_benchmark_reports_counts_on_the_stand_in(tmp_path):
     assert record["results"]["reverse-scan-bf16"]["ours"]["launches"] == 1
 
 
+@pytest.mark.slow
 def test_the_benchmark_times_the_cures(tmp_path):
     arguments = "--device", "npu", "--suite", "cures", "--rounds", "2"
     run_python(None, "-m", "benchmarks", *arguments, "--json", tmp_path / "out.json")
@@ -162,6 +169,7 @@ def test_the_benchmark_is_ready_for_hardware(monkeypatch, backward):
         assert figures["peak_bytes"] > 0
 
 
+@pytest.mark.slow
 def test_the_stand_in_faults_when_the_host_touches_device_memory():
     code = "import ctypes, torch; ctypes.string_at(torch.ones(4).npu().data_ptr(), 1)"
     assert run_python(code, check=False).returncode == -signal.SIGSEGV

@@ -121,6 +121,7 @@ def export(torchair):
 
 @valid_cases
 @pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.slow
 def test_values(case, dynamic, export):
     x = case.make().resolve_conj().resolve_neg().contiguous()
     lists = case.lists
