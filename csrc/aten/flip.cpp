@@ -26,22 +26,27 @@ struct Flip {
     return window;
   }
 
-  // torch moves long runs with memcpy. It has vector code for long rows of these dtypes, and for
-  // mirroring pixels of three floats.
+  // torch moves long runs with memcpy, and has vector code for mirroring some kinds of row.
   static bool suits_torch(const at::Tensor& self, const View& flipped) {
     constexpr size_t kAmortised = 64 * size_t{1024};
     constexpr int64_t kFloatPixel = 3 * sizeof(float);
+    constexpr int64_t kTorchVector = 32;
     if (self.nbytes() < kAmortised) {
       return false;
     }
     Axes axes = move_between(flipped, view_of(self), self.element_size()).axes;
     const int64_t run = axes.pop_back().length;
+    if (run >= kLongRun || axes.back().source_stride != -run) {
+      return run >= kLongRun;
+    }
+    const int64_t row = axes.back().length * run;
     const at::ScalarType dtype = self.scalar_type();
+    if (dtype == at::kByte) {
+      return run == 1 && row % kTorchVector == 0 && row >= 4 * kTorchVector;
+    }
     const bool has_vectors =
         dtype == at::kFloat || dtype == at::kDouble || dtype == at::kInt || dtype == at::kLong;
-    return run >= kLongRun ||
-           (has_vectors && (run == self.element_size() || run == kFloatPixel) &&
-            axes.back().source_stride == -run && axes.back().length * run >= 2 * kLongRun);
+    return has_vectors && (run == self.element_size() || run == kFloatPixel) && row >= 2 * kLongRun;
   }
 
   static std::optional<at::Tensor> on_cpu(const at::Tensor& self, at::IntArrayRef dims) {
