@@ -1,6 +1,6 @@
 """Runs the CPU tests on the oldest and newest torch, and builds for several torch_npu releases.
 
-Each release of torch gets an environment under build/versions.
+Each release of torch gets an environment under build/versions. Arguments go to pytest.
 """
 
 from __future__ import annotations
@@ -35,7 +35,7 @@ def _tests_pass(torch: str) -> bool:
     python = _python_with(torch, "-r", str(ROOT / "requirements-dev.txt"))
     # These two do not depend on the release of torch.
     others = ["--ignore=tests/kernels", "--ignore=tests/test_install.py"]
-    return _run(python, "-m", "pytest", "-q", *others)
+    return _run(python, "-m", "pytest", "-q", *others, *sys.argv[1:])
 
 
 def _compiles(torch_npu: str, torch: str) -> bool:
