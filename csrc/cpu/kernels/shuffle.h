@@ -167,9 +167,9 @@ __attribute__((noinline)) void shuffle_whole_lanes(const Rows& rows, const Shuff
 }
 
 // Fills each row from its end, so that the reads go upwards.
-__attribute__((noinline)) inline void reverse_whole_lanes(const Rows& rows,
-                                                          const Shuffle& shuffle) {
-  const Picker<1, Vector> pick_vector(shuffle.step);
+template <class V>
+__attribute__((noinline)) void reverse_whole_lanes(const Rows& rows, const Shuffle& shuffle) {
+  const Picker<1, V> pick_vector(shuffle.step);
   const int64_t row_bytes = rows.column.length * shuffle.unit_bytes;
   const Lookahead ahead = Lookahead::along(turned_around(rows), shuffle.unit_bytes);
   for_each_row(rows, [=](const char* source, char* target) {
@@ -222,7 +222,7 @@ void shuffle_rows(const Rows& rows, const Shuffle& shuffle) {
     shuffle_partial_lanes<Loads>(rows, shuffle);
   } else if (Loads == 1 && rows.column.source_stride == -shuffle.unit_bytes &&
              rows.column.length * shuffle.unit_bytes > kCacheLine) {
-    reverse_whole_lanes(rows, shuffle);
+    reverse_whole_lanes<Vector>(rows, shuffle);
   } else {
     shuffle_whole_lanes<Loads>(rows, shuffle);
   }
