@@ -42,7 +42,7 @@ def _build_once(library: Library, folder: Path, retry: bool) -> None:
             raise CompileError(
                 f"`python -m torch_cann_ops build` tries again. {failure.read_text()}"
             )
-        print(f"torch_cann_ops: compiling {path} (once, about a minute)", file=sys.stderr)
+        print(f"torch_cann_ops: compiling {path} (once; up to a few minutes)", file=sys.stderr)
         try:
             build.build(library, found, folder)
         except CompileError as error:
