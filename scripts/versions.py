@@ -27,7 +27,9 @@ def _python_with(torch: str, *packages: str) -> Path:
     if not folder.exists():
         venv.create(folder, with_pip=True, symlinks=True)
     python = folder / "bin/python"
-    subprocess.run([python, "-m", "pip", "install", "-q", f"torch=={torch}", *packages], check=True)
+    # The checkout is used in place, so nothing else installs its dependencies.
+    needed = [f"torch=={torch}", "ninja", *packages]
+    subprocess.run([python, "-m", "pip", "install", "-q", *needed], check=True)
     return python
 
 
