@@ -144,3 +144,8 @@ def run_python(code, *arguments, env=None, python=sys.executable, cwd=ROOT, chec
     )
     assert not check or done.returncode == 0, done.stdout + done.stderr
     return done
+
+
+def symbols(*arguments):
+    lines = subprocess.check_output(["nm", "--demangle", *arguments], text=True).splitlines()
+    return {line[19:] for line in lines}

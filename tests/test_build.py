@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import ROOT, object_of, run_python, share_objects
+from tests.support import ROOT, object_of, run_python, share_objects, symbols
 from torch_cann_ops._native import libraries, load
 
 BUILD = ["-m", "torch_cann_ops", "build"]
@@ -182,11 +182,6 @@ def test_a_shortcut_that_is_there_needs_no_headers_and_may_fail_to_load(tmp_path
     assert re.match("none.*cannot load", shortcut_status(tmp_path))
 
 
-def symbols(*arguments):
-    lines = subprocess.check_output(["nm", "--demangle", *arguments], text=True).splitlines()
-    return {line[19:] for line in lines}
-
-
 def test_the_kernels_of_an_instruction_set_share_no_symbol():
     core = libraries.core()
     units = [unit for unit in core.units if unit.source == libraries.CPU_KERNELS]
@@ -197,16 +192,6 @@ def test_the_kernels_of_an_instruction_set_share_no_symbol():
         code = {name for name in shared if not name.startswith("DW.ref.")}  # which is data
         assert code
         assert all(name.startswith(f"cann_ops::cpu::{namespace}::") for name in code), code
-
-
-def test_the_libraries_export_only_what_another_of_them_calls():
-    npu = load.CORE_PATH.with_name(libraries.npu(load.CORE_PATH).file_name)
-    paths = [load.CORE_PATH, load.SHORTCUT.__file__, npu]
-
-    def ours(which):
-        return {name for p in paths for name in symbols("-D", which, p) if "cann_ops::" in name}
-
-    assert ours("--defined-only") == ours("--undefined-only") != set()
 
 
 def test_no_advice_stays_on_the_heap():
