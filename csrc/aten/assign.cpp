@@ -6,6 +6,7 @@
 #include <ATen/ops/zero_ops.h>
 
 #include "aten/intercept.h"
+#include "cpu/threads.h"
 #include "device/cpu.h"
 
 namespace cann_ops::aten {
@@ -33,6 +34,12 @@ MaybeRoute copy_route(cann::Chip chip, const at::Tensor& self, const at::Tensor&
                           operand_of(self, route::kOutput), chip);
 }
 
+// torch has a kernel of its own for this copy, which runs on one thread at any size.
+bool is_transposition(const at::Tensor& self, const at::Tensor& source) {
+  return source.dim() == 2 && source.stride(0) == 1 && source.stride(1) == source.size(0) &&
+         self.is_contiguous() && self.sizes() == source.sizes();
+}
+
 struct Copy {
   using Op = at::_ops::copy_;
 
@@ -47,6 +54,7 @@ struct Copy {
       return false;
     }
     CANN_OPS_SHOW_IN_PROFILE();
+    const cpu::OneThread as_in_torch(is_transposition(self, source));
     Cpu::move(source, *view, self, view_of(self));
     return true;
   }

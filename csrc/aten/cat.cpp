@@ -6,6 +6,7 @@
 
 #include "aten/intercept.h"
 #include "cpu/pieces.h"
+#include "cpu/threads.h"
 
 namespace cann_ops::aten {
 namespace {
@@ -97,6 +98,7 @@ struct Cat {
     at::Tensor result = at::detail::empty_cpu(as_array(*sizes), first.scalar_type(), false, format);
     std::vector<cpu::Piece> pieces;
     int64_t start = 0;
+    int64_t largest_piece = 0;
     for (const at::Tensor& piece : tensors) {
       const int64_t length = piece.sizes()[*dim];
       if (length > 0) {
@@ -104,7 +106,10 @@ struct Cat {
                           narrowed(view_of(result), *dim, start, length)});
       }
       start += length;
+      largest_piece = std::max(largest_piece, piece.numel());
     }
+    // torch copies one piece after another, and shares out only a large one.
+    const cpu::OneThread as_in_torch(largest_piece <= cpu::kSerialElements);
     cpu::move_pieces(pieces, result.mutable_data_ptr(), first.element_size());
     return result;
   }
@@ -181,6 +186,7 @@ struct Roll : NotOnNpu {
     View layout = view_of(self);
     at::MemoryFormat format{};
     std::array<int64_t, kMaxRank> total{};
+    int64_t largest_piece = 0;
     for (size_t i = 0; i < axes.size(); ++i) {
       const auto dim = wrapped(axes[i], self.dim());
       if (!dim) {
@@ -189,6 +195,7 @@ struct Roll : NotOnNpu {
       const int64_t size = layout.sizes[*dim];
       const int64_t shift = ((*shifts)[i] % size + size) % size;
       total[*dim] = (total[*dim] + shift) % size;
+      largest_piece = std::max(largest_piece, self.numel() / size * std::max(shift, size - shift));
       format = shared_format(format_of(narrowed(layout, *dim, 0, shift)),
                              format_of(narrowed(layout, *dim, 0, size - shift)));
       layout.strides =
@@ -212,6 +219,7 @@ struct Roll : NotOnNpu {
                           narrowed(whole.to, dim, 0, shift)});
       }
     }
+    const cpu::OneThread as_in_torch(largest_piece <= cpu::kSerialElements);
     cpu::move_pieces(pieces, result.mutable_data_ptr(), self.element_size());
     return result;
   }

@@ -4,6 +4,7 @@
 
 #include "cpu/parallel.h"
 #include "cpu/pieces.h"
+#include "cpu/threads.h"
 
 namespace cann_ops {
 
@@ -12,6 +13,7 @@ void Cpu::move(const at::TensorBase& source, const View& from, const at::TensorB
   // The target comes first, since it may share a copy-on-write storage with the source, and move
   // it.
   void* const written = target.storage().mutable_data();
+  const cpu::OneThread as_in_torch(product(to.sizes) <= cpu::kSerialElements);
   cpu::parallel_move(source.storage().data(), written,
                      move_between(from, to, source.element_size()));
 }
@@ -20,17 +22,21 @@ at::Tensor Cpu::read(const char* /*op*/, const at::Tensor& self, const Window<In
   at::Tensor result = at::detail::empty_cpu(as_array(lengths(window)), self.scalar_type());
   if (!is_empty(window)) {
     move(self, through(window, view_of(self)), result, view_of(result));
+    const cpu::OneThread cannot_hang(cpu::is_forked_child());
     apply_lazy_signs(self, result);
   }
   return result;
 }
 
-at::Tensor Cpu::write(const char* /*op*/, const at::Tensor& values, const Window<Int>& window) {
+at::Tensor Cpu::write(const char* op, const at::Tensor& values, const Window<Int>& window) {
   at::Tensor result = at::detail::empty_cpu(as_array(sizes(window)), values.scalar_type());
+  const cpu::OneThread as_in_torch(result.numel() <= cpu::kSerialElements);
   if (is_empty(window)) {
     cpu::parallel_zero(result.mutable_data_ptr(), static_cast<int64_t>(result.nbytes()));
   } else {
-    const at::Tensor plain = values.resolve_conj().resolve_neg();
+    const at::Tensor plain = values.is_conj() || values.is_neg()
+                                 ? read(op, values, whole_window(lengths(window)))
+                                 : values;
     cpu::move_into_zeros(plain.storage().data(),
                          mirrored(view_of(plain), through(window, view_of(result))),
                          result.mutable_data_ptr(), ascending(window), plain.element_size());
