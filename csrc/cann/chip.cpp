@@ -66,7 +66,7 @@ std::string family_names() {
 }
 
 std::string full_name(std::string_view spoken) {
-  if (starts_with(spoken, "Ascend")) {
+  if (identify_chip(spoken) != Chip::kUnknown) {
     return std::string(spoken);
   }
   std::string model = in_capitals(spoken);
@@ -78,7 +78,10 @@ std::string full_name(std::string_view spoken) {
     }
   }
   const std::string soc = "Ascend" + model.substr(starts_with(model, "ASCEND") ? 6 : 0);
-  return identify_chip(soc) == Chip::kUnknown ? "" : soc;
+  if (identify_chip(soc) != Chip::kUnknown) {
+    return soc;
+  }
+  return starts_with(spoken, "Ascend") ? std::string(spoken) : "";  // perhaps a chip of the future
 }
 
 }  // namespace cann_ops::cann
