@@ -258,3 +258,18 @@ def test_whole_networks(make, example, unknown, decomposed):
                 n if isinstance(n, int) else n.node.hint for n in value.shape
             )
     assert copy.deepcopy(nodes) == pickle.loads(pickle.dumps(nodes)) == nodes
+
+
+@pytest.mark.parametrize("module", ["math_utils", "torchvision.ops", "builtins2", "_operators"])
+def test_a_users_function_is_not_run_whatever_its_module_is_called(module):
+    calls = []
+
+    def flatten(x):
+        calls.append(x)
+        return x
+
+    flatten.__module__ = module
+    graph = torch.fx.Graph()
+    graph.output(graph.call_function(flatten, (graph.placeholder("x"),)))
+    node = by_type(propagate(graph, [(2, 3)]))["flatten"]
+    assert (calls, node.outputs[0].shape) == ([], (-2,))

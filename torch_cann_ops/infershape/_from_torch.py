@@ -27,7 +27,7 @@ from torch_cann_ops.infershape._values import (
 )
 
 # The functions and modules that may be run. Others are the user's, and might do anything.
-_LIBRARIES = ("torch", "_operator", "builtins", "math")
+_LIBRARIES = ("torch", "torch_cann_ops", "_operator", "builtins", "math")
 
 
 def _twin(module: torch.nn.Module) -> torch.nn.Module:
@@ -69,7 +69,7 @@ def _call(node: Node, args: Any, kwargs: Any) -> Any:
         function = _twin(operator.attrgetter(function)(node.graph.owning_module))
         if isinstance(function, torch.nn.Embedding):  # a sample's dtype may be made up
             args = [args[0].long()]
-    if not (function.__module__ or "torch").startswith(_LIBRARIES):
+    if (function.__module__ or "torch").partition(".")[0] not in _LIBRARIES:
         raise ValueError("it is not one of torch's functions")
     return function(*args, **kwargs)
 

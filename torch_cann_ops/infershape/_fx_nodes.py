@@ -28,9 +28,9 @@ def overload_of(node: Node) -> OpOverload | None:
     if isinstance(target, OpOverload):
         return target
     if not isinstance(target, OpOverloadPacket):
-        module = getattr(target, "__module__", None) or ""
+        module = (getattr(target, "__module__", None) or "").partition(".")[0]
         if node.op == "call_module" or (
-            node.op != "call_method" and not module.startswith(("torch", "_operator"))
+            node.op != "call_method" and module not in ("torch", "torch_cann_ops", "_operator")
         ):
             return None
         name = getattr(target, "__name__", target)
