@@ -206,3 +206,19 @@ def test_the_command(body, status, verdicts, tmp_path, monkeypatch):
     assert "Not judged" in done.stdout
     findings = json.loads((tmp_path / "out.json").read_text())["findings"]
     assert [(f["verdict"], f["line"]) for f in findings] == [(verdict, 5) for verdict in verdicts]
+
+
+@pytest.mark.parametrize(("soc", "family"), [("Ascend910b2", "A2"), ("Ascend310p3", "310P")])
+def test_a_chips_name_in_any_case(soc, family):
+    with audit(soc) as report:
+        pass
+    assert f"{soc.upper().capitalize()[:6]}{soc[6:].upper()} ({family})" in str(report)
+
+
+def test_a_report_prints_without_a_working_folder_and_escapes_file_names(tmp_path, monkeypatch):
+    code = compile("x.flip(0)", "a\nb\x1b[2J\udcff.py", "eval")
+    with audit() as report:
+        eval(code, {"x": torch.ones(3, dtype=torch.bfloat16)})
+    monkeypatch.chdir(tmp_path)
+    tmp_path.rmdir()
+    assert r"a\nb\x1b[2J\udcff.py:1" in str(report)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import dataclasses
 import os
 import re
@@ -13,7 +14,7 @@ import torch
 
 from torch_cann_ops._chips import family_of, notes_on
 from torch_cann_ops._routes import AI_CORE, REFUSED, Route
-from torch_cann_ops._text import table
+from torch_cann_ops._text import printable, table
 
 _MOST_ROWS = 20
 RARE_DTYPES = {torch.float64, torch.complex32, torch.complex64, torch.complex128}
@@ -67,7 +68,10 @@ class Finding:
 
 
 def _short_path(file: str) -> str:
-    return file.rpartition(f"site-packages{os.sep}")[2].removeprefix(os.getcwd() + os.sep)
+    file = file.rpartition(f"site-packages{os.sep}")[2]
+    with contextlib.suppress(OSError):  # the working folder may be gone
+        file = file.removeprefix(os.path.join(os.getcwd(), ""))
+    return printable(file)
 
 
 def _size(count: int) -> str:
