@@ -33,6 +33,7 @@ class Verdict(NamedTuple):
     kernels: int
     bytes: int
     reason: str
+    ai_cpu_kernels: int = 0
 
 
 def judge(api: str, args: Sequence[Any], soc: str) -> Verdict:

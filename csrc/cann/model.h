@@ -18,6 +18,10 @@ struct Verdict {
   // Off the AI Core, these two make a sentence: "ViewCopy" "has no ...".
   const char* subject = "";
   const char* reason = "";
+  int64_t ai_cpu_kernels = 0;
+
+  // One kernel on the AI CPU outweighs any number on the AI Core.
+  std::pair<Engine, int64_t> slowness() const { return {engine, ai_cpu_kernels}; }
 
   // As if the other call came after this one.
   void add(const Verdict& other) {
@@ -28,6 +32,7 @@ struct Verdict {
     }
     kernels += other.kernels;
     bytes += other.bytes;
+    ai_cpu_kernels += other.ai_cpu_kernels;
   }
 };
 

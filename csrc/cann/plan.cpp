@@ -67,7 +67,7 @@ void Plan::run(const Kernel& kernel, const Tensor& result) {
 }
 
 void Plan::run_on_ai_cpu(const Kernel& kernel, const Tensor& result, const char* reason) {
-  verdict_.add({Engine::kAiCpu, 1, result.bytes(), kernel.name, reason});
+  verdict_.add({Engine::kAiCpu, 1, result.bytes(), kernel.name, reason, 1});
 }
 
 Tensor Plan::cast(Tensor tensor, Dtype dtype) {

@@ -27,7 +27,7 @@ std::string route_of(const std::string& op, const at::Tensor& self, at::IntArray
 // The tensors are the source, the target and the others, each as its offset, its storage, its sizes
 // and its strides. The lists are axes, starts, ends, steps and pads. Gives the engine, the number
 // of kernels, their bytes, and the reason.
-std::tuple<std::string, int64_t, int64_t, std::string> judge(
+std::tuple<std::string, int64_t, int64_t, std::string, int64_t> judge(
     const std::string& api, const std::vector<std::string>& dtypes,
     const std::vector<std::vector<int64_t>>& tensors,
     const std::vector<std::vector<int64_t>>& lists, bool fill_is_zero, const std::string& soc) {
@@ -51,7 +51,7 @@ std::tuple<std::string, int64_t, int64_t, std::string> judge(
   call.fill = fill_is_zero ? 0 : 1;
   const cann::Verdict verdict = cann::judge(call, cann::identify_chip(soc));
   return {name(verdict.engine), verdict.kernels, verdict.bytes,
-          c10::str(verdict.subject, " ", verdict.reason)};
+          c10::str(verdict.subject, " ", verdict.reason), verdict.ai_cpu_kernels};
 }
 
 }  // namespace
@@ -60,7 +60,7 @@ TORCH_LIBRARY_FRAGMENT(cann_internal, library) {
   library.def("route(str op, Tensor self, int[] window, bool writes, str soc) -> str", route_of);
   library.def(
       "judge(str api, str[] dtypes, int[][] tensors, int[][] lists, bool fill_is_zero, str soc) -> "
-      "(str, int, int, str)",
+      "(str, int, int, str, int)",
       judge);
   library.def("chip_family(str soc) -> str", [](const std::string& soc) {
     return std::string(cann::family_name(cann::identify_chip(soc)));

@@ -24,12 +24,12 @@ Route operator+(Route first, const Route& second) {
 }
 
 Route no_route() {
-  return {{}, {cann::Engine::kRefused, INT32_MAX, 0, "CANN", "has no such call"}};
+  return {{}, {cann::Engine::kRefused, INT32_MAX, 0, "CANN", "has no such call", INT32_MAX}};
 }
 
 void keep_better(Route& best, Route other) {
   const auto cost = [](const cann::Verdict& verdict) {
-    return std::tuple(verdict.engine, verdict.kernels, verdict.bytes);
+    return std::tuple(verdict.slowness(), verdict.kernels, verdict.bytes);
   };
   if (cost(other.verdict) < cost(best.verdict)) {
     best = std::move(other);
