@@ -1,6 +1,7 @@
 """torch calls this at the end of `import torch`. It stands outside the package to cost nothing."""
 
 import os
+import warnings
 
 
 def autoload() -> None:
@@ -9,4 +10,7 @@ def autoload() -> None:
     The package reads the variable once it has loaded, since it may be half imported at this point.
     """
     if os.environ.get("TORCH_CANN_OPS_ENABLE", "") not in ("", "0"):
-        import torch_cann_ops  # noqa: F401
+        try:
+            import torch_cann_ops  # noqa: F401
+        except Exception as error:  # noqa: BLE001  (torch would turn any into a failed import)
+            warnings.warn(f"TORCH_CANN_OPS_ENABLE has no effect: {error}", stacklevel=1)

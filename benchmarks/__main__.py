@@ -19,7 +19,7 @@ _OTHER_SUITES: dict[str, Mapping[str, Any]] = {
     **switched.SUITES,
     "wrappers": wrappers.PAIRS,
     "compiled": compiled.BLOCKS,
-    "cures": {cure.name: cure for cure in CURES},
+    "cures": {cure.name: cure for cure in CURES if "npu" in cure.devices},
 }
 
 

@@ -14,7 +14,7 @@ from benchmarks.switched import SWITCHES, on_and_off
 from benchmarks.timing import Call, interleaved
 from benchmarks.workloads import Workload
 from tests import fake_cann
-from torch_cann_ops._cli.cures import Cure
+from torch_cann_ops._cli.cures import Cure, inputs
 
 npu = torch_npu.npu
 
@@ -77,11 +77,8 @@ def measure(workload: Workload, rounds: int, backward: bool) -> dict[str, Any]:
 
 def measure_cure(cure: Cure, rounds: int) -> dict[str, Any]:
     """Native code with `enable()` against without; alone, where CANN refuses the native call."""
-    inputs = [x.to("npu") for x in cure.inputs(rows=_CURE_ROWS)]
+    call = cure.on(*inputs(cure.dtype, "npu", _CURE_ROWS))
     stopwatch = _host_seconds if fake_cann.ACTIVE else _device_seconds
-
-    def call() -> object:
-        return cure.run(*inputs)
 
     with fake_cann.kernels_skipped() if fake_cann.ACTIVE else contextlib.nullcontext():
         try:

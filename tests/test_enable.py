@@ -1,7 +1,5 @@
 """enable() changes nothing but speed. tests/npu/test_enable.py has what it cures on an NPU."""
 
-import contextlib
-import os
 import random
 import threading
 
@@ -13,8 +11,9 @@ import torch_cann_ops
 from benchmarks.blocks import BLOCKS
 from tests.movements import Movements, fresh, storage_bytes
 from tests.support import bytes_of, run_python
-from torch_cann_ops import disable, enable, is_enabled
+from torch_cann_ops import calls_taken, enable
 from torch_cann_ops._cli.cases import DTYPES
+from torch_cann_ops._enable.switch import forced
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -24,8 +23,7 @@ def outcome(function, inputs):
     try:
         result = function(*inputs)
     except Exception as error:  # noqa: BLE001
-        # As native flip does for a few. The call may then work.
-        return "lacks the dtype" if "not implemented for" in str(error) else type(error)
+        return type(error)
     seen = result.dtype, result.shape, result.stride(), result.storage_offset(), result._version
     aliases = [torch._C._is_alias_of(result, x) for x in inputs], result._base is None
     return (
@@ -36,31 +34,30 @@ def outcome(function, inputs):
     )
 
 
-def assert_unchanged(function, make_inputs):
-    expected = outcome(function, make_inputs())
-    with enable():
-        assert outcome(function, make_inputs()) == expected or expected == "lacks the dtype"
+def as_integers(function):
+    """torch's flip lacks some dtypes, but not the integers of their widths."""
+
+    def run(x):
+        integer = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+        return function(x.view(integer.get(x.itemsize, x.dtype))).view(x.dtype)
+
+    return run
+
+
+def assert_unchanged(function, make_inputs, native=None):
+    """Gives whether our code ran."""
+    expected = outcome(native or function, make_inputs())
+    inputs = make_inputs()
+    calls_taken(reset=True)
+    with forced():
+        assert outcome(function, inputs) == expected
+    return bool(calls_taken())
 
 
 def steps_in(function, x):
     with torch.profiler.profile() as profile:
         function(x)
     return "torch_cann_ops" in [event.name for event in profile.events()]
-
-
-def test_the_switch():
-    assert not is_enabled()
-    with enable():
-        assert is_enabled()
-        with disable():
-            assert not is_enabled()
-        with pytest.raises(KeyError), enable():
-            raise KeyError
-        assert is_enabled()
-    assert not is_enabled()
-    enable()
-    disable()
-    assert not is_enabled()
 
 
 @pytest.mark.parametrize(
@@ -74,27 +71,36 @@ def test_our_kernels_run(name):
     assert not steps_in(function, make_input())
 
 
-@pytest.mark.parametrize(
-    "kind", ["flip", "copy", "assign", "cat", "stack", "roll", "gradient", "pad"]
-)
+@pytest.mark.parametrize("kind", ["flip", "copy", "assign", "cat", "stack", "roll", "gradient"])
 @pytest.mark.parametrize("threads", [1, 3])
 def test_large_random_views(kind, threads):
     before = torch.get_num_threads()
     torch.set_num_threads(threads)
     try:
+        taken = 0
         for seed in range(120):
             function, inputs = getattr(Movements(seed + 1000 * threads, DTYPES, 200_000), kind)()
-            assert_unchanged(function, lambda inputs=inputs: fresh(inputs, "cpu"))
+            native = (
+                as_integers(function) if kind == "flip" and inputs[0].dtype != torch.bool else None
+            )
+            taken += assert_unchanged(function, lambda inputs=inputs: fresh(inputs, "cpu"), native)
+        assert taken > 80
     finally:
         torch.set_num_threads(before)
 
 
-OP_INFOS = """flip fliplr flipud rot90 cat stack hstack dstack roll clone contiguous reshape slice
-    narrow constant_pad_nd gather index_select __getitem__ fill zero_ slice_scatter"""
+# For each of torch's OpInfos, the op of ours that its samples must reach.
+OUR_KERNELS = {
+    **dict.fromkeys(["flip", "fliplr", "flipud", "rot90"], "flip"),
+    **dict.fromkeys(["cat", "stack", "hstack", "dstack"], "cat"),
+    **dict.fromkeys(["clone", "contiguous", "ravel", "constant_pad_nd", "slice_scatter"], "copy_"),
+    **dict.fromkeys(["slice", "narrow", "__getitem__"], "slice_backward"),
+    "roll": "roll",
+}
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", OP_INFOS.split())
+@pytest.mark.parametrize("name", OUR_KERNELS)
 def test_torchs_own_samples_and_errors(name):
     from torch.testing._internal.common_methods_invocations import op_db
 
@@ -119,8 +125,10 @@ def test_torchs_own_samples_and_errors(name):
                 found.append((result, grads))
         return found
 
-    with enable():
+    calls_taken(reset=True)
+    with forced():
         ours = results()
+        assert calls_taken()[OUR_KERNELS[name]] > 0
         for bad in info.error_inputs("cpu") if info.error_inputs_func else []:
             sample = bad.sample_input
             with pytest.raises(bad.error_type, match=bad.error_regex or None):
@@ -209,16 +217,6 @@ def test_switching_while_other_threads_run():
     assert run_python(code).stdout == "[True, True, True]\n"
 
 
-def test_blocks_of_two_threads_may_end_in_either_order():
-    first, second = enable(), enable()
-    first.__enter__()
-    second.__enter__()
-    first.__exit__()
-    assert is_enabled()
-    second.__exit__()
-    assert not is_enabled()
-
-
 def test_copies_between_views_of_one_tensor():
     x = torch.rand(64, 96)
     stepped_in = 0
@@ -236,9 +234,7 @@ def test_copies_between_views_of_one_tensor():
         def function(x, source=tuple(source), target=tuple(target)):
             return x[target][:, :22].copy_(x[source][:, :22])
 
-        assert_unchanged(function, lambda: [x.double()])
-        with enable(), contextlib.suppress(RuntimeError):
-            stepped_in += steps_in(function, x.double())
+        stepped_in += assert_unchanged(function, lambda: [x.double()])
     assert 100 < stepped_in < 280
 
 
@@ -249,14 +245,3 @@ def test_it_holds_in_every_thread():
         thread.start()
         thread.join()
     assert seen == [True]
-
-
-@pytest.mark.slow
-def test_importing_registers_nothing_beneath_torchs_ops():
-    code = """
-        import torch, torch_cann_ops
-        print(torch._C._dispatch_has_kernel_for_dispatch_key("aten::flip", "BackendSelect"))
-    """
-    assert run_python(code).stdout == "False\n"
-    done = run_python(code, env={**os.environ, "TORCH_CANN_OPS_ENABLE": "yes"})
-    assert (done.stdout, "must be 0 or 1, but got 'yes'" in done.stderr) == ("False\n", True)

@@ -183,3 +183,14 @@ def test_indices_that_depend_on_data_export():
     torch.testing.assert_close(module(*inputs), Model()(*inputs))
     with pytest.raises(RuntimeError, match="assertion failed"):
         module(torch.rand(5), torch.tensor(-6))
+
+
+def test_a_list_of_tensors_and_numbers_is_rounded_once_and_keeps_gradients():
+    x = torch.zeros(2, 2, dtype=torch.float64)
+    item = torch.tensor(3.0, requires_grad=True)
+    sliced(x)[:] = [[item, 0.1], (2**53 - 1, item)]
+    assert x.tolist() == [[3, 0.1], [2**53 - 1, 3]]
+    assert torch.autograd.grad(x.sum(), item)[0] == 2
+    whole = torch.zeros(2, dtype=torch.int64)
+    sliced(whole)[:] = [torch.tensor(1.0), 2**60 + 1]
+    assert whole.tolist() == [1, 2**60 + 1]

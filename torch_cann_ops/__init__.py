@@ -11,6 +11,7 @@ __all__ = [
     "Report",
     "RouteCall",
     "audit",
+    "calls_taken",
     "decompositions",
     "disable",
     "enable",
@@ -30,22 +31,21 @@ def _runs_the_build_command() -> bool:
 
 
 if not _runs_the_build_command():
-    from torch_cann_ops import _switch
     from torch_cann_ops._audit.report import Finding, Report
     from torch_cann_ops._audit.watch import audit
+    from torch_cann_ops._enable import environment
+    from torch_cann_ops._enable.counts import calls_taken
+    from torch_cann_ops._enable.switch import disable, enable, is_enabled
     from torch_cann_ops._explain import Explanation, explain
     from torch_cann_ops._indexing import sliced
     from torch_cann_ops._ops import flip, slice_v2, strided_slice
     from torch_cann_ops._routes import RouteCall
-    from torch_cann_ops._switch import disable, enable, is_enabled
-    from torch_cann_ops._tracing import export_ranges, import_hook, script, vmap
+    from torch_cann_ops._tracing import meta, script, vmap
     from torch_cann_ops._tracing.decompositions import decompositions
 
-    for _tracer in (export_ranges, script, vmap):
+    for _tracer in (meta, script, vmap):
         _tracer.register()
-    # Importing inductor takes seconds and patches torch, so the lowerings wait for whoever does.
-    import_hook.import_after("torch._inductor.lowering", "torch_cann_ops._tracing.inductor")
-    _switch.follow_the_environment()
+    environment.follow()
 
 
 def __getattr__(name: str) -> ModuleType:

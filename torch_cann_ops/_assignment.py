@@ -8,8 +8,8 @@ import torch
 
 from torch_cann_ops._arguments import clamped, holds, shown
 from torch_cann_ops._basic_index import read_index, reshaped
+from torch_cann_ops._enable.switch import assigning
 from torch_cann_ops._ops import flip, run
-from torch_cann_ops._switch import enabled_on_this_thread
 from torch_cann_ops._table import LONGEST_STEP, MAX_RANK, STRIDED_SLICE
 
 
@@ -28,11 +28,26 @@ def _rising(x: torch.Tensor, axis: int, start: Any, end: Any, step: Any) -> torc
     return span[(*skipped, slice((span.shape[axis] - 1) % -step, None, -step))]
 
 
+def _first_tensor(value: Any) -> torch.Tensor | None:
+    for item in value if isinstance(value, (list, tuple)) else []:
+        if (found := _first_tensor(item)) is not None:
+            return found
+    return value if isinstance(value, torch.Tensor) else None
+
+
+def _stacked(value: Any, dtype: torch.dtype, device: torch.device) -> torch.Tensor:
+    """Unlike torch.as_tensor, this keeps gradients. Each item is rounded once, to the target."""
+    if isinstance(value, (list, tuple)) and value:
+        return torch.stack([_stacked(item, dtype, device) for item in value])
+    item = value if isinstance(value, torch.Tensor) else torch.as_tensor(value, dtype=dtype)
+    return item.to(dtype).to(device)
+
+
 def _as_tensor_or_number(value: Any, x: torch.Tensor) -> Any:
     if isinstance(value, (torch.Tensor, bool, int, float, complex, torch.SymInt, torch.SymFloat)):
         return value
-    if isinstance(value, (list, tuple)) and any(isinstance(item, torch.Tensor) for item in value):
-        return torch.stack([torch.as_tensor(item) for item in value])  # which keeps gradients
+    if isinstance(value, (list, tuple)) and (first := _first_tensor(value)) is not None:
+        return _stacked(value, x.dtype, first.device)
     if isinstance(value, (list, tuple, range)):
         return torch.as_tensor(value, dtype=x.dtype)
     if not hasattr(value, "ndim"):
@@ -124,5 +139,5 @@ def assign(x: torch.Tensor, index: Any, value: Any) -> None:
     if torch.compiler.is_compiling():
         target[...] = value
     else:
-        with enabled_on_this_thread():
+        with assigning():
             target[...] = value

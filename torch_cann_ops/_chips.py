@@ -6,13 +6,19 @@ import torch
 
 from torch_cann_ops._native import load  # noqa: F401  (it defines cann_internal)
 
+MODELLED_CANN = "9.0.0"
+
 
 def resolve_soc(soc: str | None) -> str:
     """A chip's full name: the one given, else this machine's, else an A2's."""
     if soc is None:
         npu = getattr(torch, "npu", None)
         soc = str(npu.get_device_name()) if npu and npu.is_available() else "A2"
-    if isinstance(soc, str) and (name := torch.ops.cann_internal.full_name(soc)):
+    if (
+        isinstance(soc, str)
+        and soc.isprintable()
+        and (name := torch.ops.cann_internal.full_name(soc))
+    ):
         return str(name)
     raise ValueError(
         f"soc must be a chip's name, such as 'Ascend910B2', or one of "

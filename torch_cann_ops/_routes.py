@@ -88,7 +88,7 @@ def native_routes(
     op: OpOverload, arguments: Sequence[Any], soc: str
 ) -> tuple[Route | None, Route | None]:
     """What torch_npu calls, if we can tell, and what enable() calls instead, if it steps in."""
-    native, cure = diagnosis_of(op)(soc, True, *arguments)
+    native, cure, _ = diagnosis_of(op)(soc, True, *arguments)
     return parsed(native) if native else None, parsed(cure) if cure else None
 
 

@@ -44,13 +44,15 @@ struct Copy {
   using Op = at::_ops::copy_;
 
   static bool on_cpu(const at::Tensor& self, const at::Tensor& source, bool /*non_blocking*/) {
-    if (self.numel() * self.itemsize() <= kSmallBytes ||
-        (self.is_contiguous() && source.is_contiguous() && self.numel() == source.numel())) {
+    if (is_small(self.numel() * self.itemsize()) ||
+        (self.is_contiguous() && source.is_contiguous() && self.numel() == source.numel() &&
+         !is_forced())) {
       return false;
     }
     const auto view = suits_cpu_kernels(self) ? source_view(self, source) : std::nullopt;
     if (!view ||
-        move_between(*view, view_of(self), self.element_size()).axes.back().length >= kLongRun) {
+        (move_between(*view, view_of(self), self.element_size()).axes.back().length >= kLongRun &&
+         !is_forced())) {
       return false;
     }
     CANN_OPS_SHOW_IN_PROFILE();
@@ -84,7 +86,8 @@ struct Copy {
     if (!is_staged(self, source)) {
       return copy_route(chip, self, source);
     }
-    if (!is_writable(self) || !is_ordinary(source) || self.dtype() != source.dtype()) {
+    if (!is_writable(self) || !is_ordinary(source) || self.dtype() != source.dtype() ||
+        !broadcast(view_of(source), Shape<int64_t>::of(self.sizes()))) {
       return std::nullopt;
     }
     const route::Operand target = operand_of(self, route::kOutput);
@@ -120,11 +123,11 @@ struct FillScalar : NotOnCpu {
   }
 
   static MaybeRoute cure(cann::Chip chip, const at::Tensor& self, const at::Scalar& value) {
-    if (is_ordinary(self) && self.numel() == 0) {
+    const auto fill = fill_of(value, self.scalar_type());
+    if (fill && is_ordinary(self) && self.numel() == 0) {
       return route::Route{};
     }
-    const auto fill = is_writable(self) ? fill_of(value, self.scalar_type()) : std::nullopt;
-    if (!fill) {
+    if (!fill || !is_writable(self)) {
       return std::nullopt;
     }
     return route::plan_fill(operand_of(self, route::kOutput), *fill, chip);

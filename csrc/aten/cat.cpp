@@ -71,8 +71,8 @@ struct Cat {
              (piece.is_contiguous(piece.suggest_memory_format()) &&
               piece.sizes()[*dim] * piece.strides()[*dim] * piece.element_size() >= kLongEnough);
     };
-    return bytes <= kSmallBytes * pieces.size() ||
-           std::all_of(pieces.begin(), pieces.end(), has_long_runs);
+    return is_small(bytes, pieces.size()) ||
+           (!is_forced() && std::all_of(pieces.begin(), pieces.end(), has_long_runs));
   }
 
   static std::optional<at::Tensor> on_cpu(const at::ITensorListRef& tensors, int64_t axis) {
@@ -152,7 +152,11 @@ struct Cat {
     const std::vector<at::Tensor> pieces = kept(tensors);
     const auto alike = [&](const at::Tensor& piece) { return are_alike(piece, pieces[0]); };
     const MaybeRoute route = native(chip, tensors, axis);
+    const auto beside = [&](const at::Tensor& piece) {
+      return piece.device() == pieces[0].device() && is_ordinary(piece);
+    };
     if (!route || !std::all_of(pieces.begin(), pieces.end(), alike) ||
+        !std::all_of(tensors.begin(), tensors.end(), beside) ||
         route->steps[0].call.target.dtype != route->steps[0].call.source.dtype) {
       return std::nullopt;
     }
@@ -177,8 +181,8 @@ struct Roll : NotOnNpu {
   static std::optional<at::Tensor> on_cpu(const at::Tensor& self, c10::SymIntArrayRef symbolic,
                                           at::IntArrayRef axes) {
     const auto shifts = c10::asIntArrayRefSlowOpt(symbolic);
-    if (axes.size() < 2 || axes.size() > kMostAxes ||
-        self.numel() * self.itemsize() <= kSmallBytes || !shifts || shifts->size() != axes.size() ||
+    if (axes.size() < (is_forced() ? 1U : 2U) || axes.size() > kMostAxes || self.dim() == 0 ||
+        is_small(self.numel() * self.itemsize()) || !shifts || shifts->size() != axes.size() ||
         !suits_cpu_kernels(self)) {
       return std::nullopt;
     }

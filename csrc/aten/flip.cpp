@@ -31,13 +31,16 @@ struct Flip {
     constexpr size_t kAmortised = 64 * size_t{1024};
     constexpr int64_t kFloatPixel = 3 * sizeof(float);
     constexpr int64_t kTorchVector = 32;
-    if (self.nbytes() < kAmortised) {
+    if (self.nbytes() < kAmortised || is_forced()) {
       return false;
     }
     Axes axes = move_between(flipped, view_of(self), self.element_size()).axes;
     const int64_t run = axes.pop_back().length;
-    if (run >= kLongRun || axes.back().source_stride != -run) {
-      return run >= kLongRun;
+    if (run >= kLongRun) {
+      return true;
+    }
+    if (axes.back().source_stride != -run) {
+      return false;
     }
     const int64_t row = axes.back().length * run;
     const at::ScalarType dtype = self.scalar_type();

@@ -9,18 +9,14 @@
 // enable() and audit() both ask `native` and `cure`, so they cannot disagree.
 #pragma once
 
-#include <ATen/record_function.h>
+#include <ATen/ops/copy_ops.h>
 #include <torch/library.h>
 
+#include "aten/cure.h"
 #include "aten/operands.h"
-
-// Marks the rest of the scope in torch's profiler, so that a user can see where we stepped in.
-#define CANN_OPS_SHOW_IN_PROFILE() \
-  RECORD_FUNCTION("torch_cann_ops", c10::ArrayRef<const c10::IValue>{})
+#include "aten/table.h"
 
 namespace cann_ops::aten {
-
-using MaybeRoute = std::optional<route::Route>;
 
 // For a handler that serves one kind of device.
 struct NotOnCpu {
@@ -31,10 +27,6 @@ struct NotOnCpu {
 };
 struct NotOnNpu {};
 
-inline bool needs_help(const route::Route& native) {
-  return native.verdict.engine >= cann::Engine::kAiCpu;
-}
-
 template <class Handler, class Signature = typename Handler::Op::schema>
 struct Intercept;
 
@@ -42,16 +34,16 @@ template <class Handler, class Result, class... Arguments>
 struct Intercept<Handler, Result(Arguments...)> {
   static constexpr bool kServesNpu = !std::is_base_of_v<NotOnNpu, Handler>;
 
-  // The route that enable() takes instead of the native one, if it has a better one.
-  static MaybeRoute better_route(const route::Route& native, cann::Chip chip,
-                                 const Arguments&... arguments) {
-    if (!needs_help(native) || chip == cann::Chip::kUnknown) {
-      return std::nullopt;
-    }
-    MaybeRoute cure = Handler::cure(chip, arguments...);
-    const bool helps = cure && cure->verdict.engine < native.verdict.engine &&
-                       cure->verdict.engine != cann::Engine::kUnknown;
-    return helps ? std::move(cure) : std::nullopt;
+  static constexpr bool kWrites = std::is_reference_v<Result>;
+  using Op = typename Handler::Op;
+
+  static bool is_on(Device device) {
+    return switch_of<Op>.is_on(device) || (kWrites && is_assigning());
+  }
+
+  static MaybeRoute better(const route::Route& native, cann::Chip chip,
+                           const Arguments&... arguments) {
+    return better_route(native, chip, kWrites, [&] { return Handler::cure(chip, arguments...); });
   }
 
   static MaybeRoute route_on_npu(const Arguments&... arguments) {
@@ -59,9 +51,13 @@ struct Intercept<Handler, Result(Arguments...)> {
     if (backend == nullptr) {
       return std::nullopt;
     }
+    if constexpr (std::is_same_v<Op, at::_ops::copy_>) {
+      const auto operands = std::tie(arguments...);
+      backend->begin_copy(std::get<0>(operands), std::get<1>(operands));
+    }
     const cann::Chip chip = backend->chip();
     const MaybeRoute native = Handler::native(chip, arguments...);
-    return native ? better_route(*native, chip, arguments...) : std::nullopt;
+    return native ? better(*native, chip, arguments...) : std::nullopt;
   }
 
   static Result run(c10::DispatchKeySet keys, Arguments... arguments) {
@@ -69,9 +65,10 @@ struct Intercept<Handler, Result(Arguments...)> {
                                          c10::DispatchKey::BackendSelect);
     keys = keys & kBelow;
     const c10::DispatchKey next = keys.highestPriorityTypeId();
-    if (next == c10::DispatchKey::CPU && is_enabled_here()) {
+    if (next == c10::DispatchKey::CPU && is_on(kCpu)) {
       if (auto result = Handler::on_cpu(arguments...)) {
-        if constexpr (std::is_reference_v<Result>) {
+        ++switch_of<Op>.calls_taken;
+        if constexpr (kWrites) {
           return std::get<0>(std::tie(arguments...));
         } else {
           return *std::move(result);
@@ -79,40 +76,51 @@ struct Intercept<Handler, Result(Arguments...)> {
       }
     }
     if constexpr (kServesNpu) {
-      if (next == c10::DispatchKey::PrivateUse1 && is_enabled_here()) {
-        if (const MaybeRoute route = route_on_npu(arguments...)) {
-          CANN_OPS_SHOW_IN_PROFILE();
-          return Handler::on_npu(*route, keys, arguments...);
+      if (next == c10::DispatchKey::PrivateUse1 && is_on(kNpu)) {
+        const MaybeRoute route = route_on_npu(arguments...);
+        at::Tensor result;
+        if (route && try_route(*route, Op::name, switch_of<Op>,
+                               [&] { result = Handler::on_npu(*route, keys, arguments...); })) {
+          if constexpr (kWrites) {
+            return std::get<0>(std::tie(arguments...));
+          } else {
+            return result;
+          }
         }
       }
     }
-    return Handler::Op::redispatch(keys, std::forward<Arguments>(arguments)...);
+    return Op::redispatch(keys, std::forward<Arguments>(arguments)...);
   }
 
   // For tensors on any device: the native route and enable()'s, as JSON, or empty for none. A
   // native route on the AI Core is spelled out only on request, and is otherwise {}.
-  static std::tuple<std::string, std::string> diagnose(
+  // Then whether that is switched on.
+  static std::tuple<std::string, std::string, bool> diagnose(
       const std::string& soc, bool in_full,
       Arguments... arguments) {  // NOLINT(performance-*): the dispatcher takes a SymInt by value
     const cann::Chip chip = cann::identify_chip(soc);
     const MaybeRoute native = Handler::native(chip, arguments...);
     if (!native || (native->on_ai_core() && !in_full)) {
-      return {native ? "{}" : "", ""};
+      return {native ? "{}" : "", "", false};
     }
-    const MaybeRoute cure = better_route(*native, chip, arguments...);
-    return {to_json(*native, chip), cure ? to_json(*cure, chip) : ""};
+    const MaybeRoute cure = better(*native, chip, arguments...);
+    return {to_json(*native, chip), cure ? to_json(*cure, chip) : "", is_on(kNpu)};
   }
 };
 
 template <class... Handlers>
-void intercept(torch::Library& aten) {
-  const auto add = [&](auto handler) {
-    using Handler = decltype(handler);
-    const std::string overload = Handler::Op::overload_name;
-    const std::string name = Handler::Op::name + (overload.empty() ? "" : "." + overload);
-    aten.impl(name.c_str(), TORCH_FN(Intercept<Handler>::run));
+std::vector<Handler> intercept() {
+  const auto make = [](auto handler) {
+    using Kernel = Intercept<decltype(handler)>;
+    using Op = typename Kernel::Op;
+    constexpr bool kServesCpu = !std::is_base_of_v<NotOnCpu, decltype(handler)>;
+    return Handler{{Op::name, Op::overload_name},
+                   c10::KernelFunction::makeFromUnboxedFunction(TORCH_FN(Kernel::run)),
+                   (kServesCpu ? kCpu : 0) | (Kernel::kServesNpu ? kNpu : 0),
+                   Kernel::kWrites,
+                   &switch_of<Op>};
   };
-  (add(Handlers{}), ...);
+  return {make(Handlers{})...};
 }
 
 // Defines, for example, cann_internal::diagnose_fill__Scalar for aten::fill_.Scalar.

@@ -1,6 +1,7 @@
 #include "aten/operands.h"
 
-#include <ATen/ScalarOps.h>
+#include <ATen/Dispatch.h>
+#include <ATen/Dispatch_v2.h>
 #include <ATen/ops/empty.h>
 
 #include <cstring>
@@ -48,7 +49,7 @@ bool is_ordinary(const at::TensorBase& tensor) {
   }
   if (tensor.is_privateuseone()) {
     const NpuBackend* backend = npu_backend();
-    if (backend == nullptr || !backend->has_plain_format(tensor)) {
+    if (backend == nullptr || !backend->is_usable(tensor)) {
       return false;
     }
   }
@@ -107,15 +108,19 @@ std::optional<View> broadcast(const View& view, const Shape<int64_t>& sizes) {
 }
 
 std::optional<route::Fill> fill_of(const at::Scalar& value, at::ScalarType dtype) {
-  at::Tensor element;
+  route::Fill fill{};
+  const auto repeat = [&](auto element) {
+    for (size_t byte = 0; byte < fill.size(); byte += sizeof(element)) {
+      std::memcpy(&fill[byte], &element, sizeof(element));
+    }
+  };
   try {
-    element = at::detail::scalar_tensor_static(value, dtype, at::kCPU);
+    AT_DISPATCH_V2(dtype, "fill", AT_WRAP([&] { repeat(value.to<scalar_t>()); }),
+                   AT_EXPAND(AT_ALL_TYPES_AND_COMPLEX), AT_EXPAND(AT_BAREBONES_UNSIGNED_TYPES),
+                   AT_EXPAND(AT_FLOAT8_TYPES), at::kBool, at::kHalf, at::kBFloat16,
+                   at::kComplexHalf);
   } catch (const std::exception&) {
     return std::nullopt;  // the native op then says what is wrong, in its own words
-  }
-  route::Fill fill{};
-  for (size_t byte = 0; byte < fill.size(); byte += element.itemsize()) {
-    std::memcpy(&fill[byte], element.const_data_ptr(), element.itemsize());
   }
   return fill;
 }

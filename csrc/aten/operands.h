@@ -1,15 +1,24 @@
 // What the handlers ask about their arguments. Whatever is unusual is left to torch.
 #pragma once
 
+#include <ATen/record_function.h>
+
+#include "aten/backend.h"
 #include "aten/switch.h"
 #include "device/routing.h"
 
+// Marks the rest of the scope in torch's profiler, so that a user can see where we stepped in.
+#define CANN_OPS_SHOW_IN_PROFILE() \
+  RECORD_FUNCTION("torch_cann_ops", c10::ArrayRef<const c10::IValue>{})
+
 namespace cann_ops::aten {
 
-// On the CPU, torch's own kernels are about as quick up to here.
-constexpr size_t kSmallBytes = 2048;
+// Whether, on the CPU, torch's own kernels are about as quick for this many tensors of these bytes.
+inline bool is_small(size_t bytes, size_t tensors = 1) {
+  return bytes == 0 || (bytes <= 2048 * tensors && !is_forced());
+}
 
-// And as quick for a large tensor whose bytes lie side by side in runs of this length.
+// They are as quick for a large tensor whose bytes lie side by side in runs of this length.
 constexpr int64_t kLongRun = 512;
 
 // Whether the model of CANN can be told about it: strided, of a low rank and a fixed shape.

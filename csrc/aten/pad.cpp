@@ -102,7 +102,7 @@ struct SliceBackward {
 
   template <class... Slice>
   static std::optional<at::Tensor> on_cpu(const at::Tensor& grad, const Slice&... slice) {
-    const bool suits = grad.numel() * grad.itemsize() > kSmallBytes && suits_cpu_kernels(grad) &&
+    const bool suits = !is_small(grad.numel() * grad.itemsize()) && suits_cpu_kernels(grad) &&
                        grad.scalar_type() != at::kFloat8_e8m0fnu;
     const auto window = suits ? window_of(grad, slice...) : std::nullopt;
     if (!window) {

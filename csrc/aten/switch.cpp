@@ -1,69 +1,88 @@
 #include "aten/switch.h"
 
-#include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/library.h>
 
-#include <atomic>
+#include "aten/table.h"
+#include "cpu/threads.h"
 
 namespace cann_ops::aten {
 namespace {
 
-std::atomic<bool> enabled = false;
-thread_local bool enabled_on_this_thread = false;
-std::atomic<const NpuBackend*> backend = nullptr;
-std::atomic<bool> tried_to_load = false;
+enum class OnBy : uint8_t { kNobody, kUser, kExportedProgram };
 
-std::vector<void (*)(torch::Library&)>& families() {
-  static std::vector<void (*)(torch::Library&)> all;
-  return all;
+std::atomic<OnBy> on_by = OnBy::kNobody;
+std::atomic<bool> forced = false;
+thread_local std::optional<cpu::OneThread> assignment;
+
+// Gives the ops that were asked for and are left alone, as they have somebody else's kernel.
+std::vector<std::string> turn_on(const std::vector<std::string>& excluded, uint8_t devices) {
+  std::vector<std::string> left_alone;
+  for (const Handler& handler : handlers()) {
+    const bool is_excluded = std::count(excluded.begin(), excluded.end(), handler.name()) > 0;
+    handler.state->devices = is_excluded ? 0 : devices & handler.devices;
+    if (handler.state->devices != 0 && !install(handler)) {
+      handler.state->devices = 0;
+      left_alone.push_back(handler.name());
+    }
+  }
+  return left_alone;
 }
 
-// The kernels are never removed, since that is not safe while another thread dispatches. Adding
-// them is: the dispatcher skips an op's BackendSelect slot until the slot has been written.
-void intercept_once() {
-  [[maybe_unused]] static const torch::Library* const kept = [] {
-    auto* aten = new torch::Library(torch::Library::IMPL, "aten", c10::DispatchKey::BackendSelect,
-                                    __FILE__, __LINE__);
-    for (const auto intercept : families()) {
-      intercept(*aten);
+std::vector<std::string> set_switch(bool on, const std::vector<std::string>& excluded, bool cpu,
+                                    bool npu, bool force) {
+  on_by = on ? OnBy::kUser : OnBy::kNobody;
+  forced = force;
+  return turn_on(excluded, on ? (cpu ? kCpu : 0) | (npu ? kNpu : 0) : 0);
+}
+
+// Programs exported in format 2 call this around a block. They may need our routes, but must not
+// turn off what the user has turned on.
+bool set_enabled(bool on) {
+  OnBy before = on ? OnBy::kNobody : OnBy::kExportedProgram;
+  if (on_by.compare_exchange_strong(before, on ? OnBy::kExportedProgram : OnBy::kNobody)) {
+    turn_on({}, on ? kCpu | kNpu : 0);
+  }
+  return before != OnBy::kNobody;
+}
+
+bool set_assigning(bool on) {
+  const bool before = assignment.has_value();
+  assignment.reset();
+  if (on) {
+    for (const Handler& handler : handlers()) {
+      if (handler.writes) {
+        install(handler);
+      }
     }
-    return aten;
-  }();
+    assignment.emplace(cpu::is_forked_child());
+  }
+  return before;
+}
+
+c10::Dict<std::string, int64_t> calls_taken(bool reset) {
+  c10::Dict<std::string, int64_t> counts;
+  for (const Handler& handler : handlers()) {
+    std::atomic<int64_t>& count = handler.state->calls_taken;
+    const auto entry = counts.insert(handler.name(), 0).first;
+    entry->setValue(entry->value() + (reset ? count.exchange(0) : count.load()));
+  }
+  return counts;
 }
 
 }  // namespace
 
-bool is_enabled_here() { return enabled.load(std::memory_order_relaxed) || enabled_on_this_thread; }
+bool is_assigning() { return assignment.has_value(); }
 
-void set_npu_backend(const NpuBackend* loaded) { backend = loaded; }
+bool is_forced() { return forced.load(std::memory_order_relaxed); }
 
-const NpuBackend* npu_backend() {
-  // No lock: it would be held while Python waits for the GIL. Python loads the library only once.
-  if (backend == nullptr && !tried_to_load && c10::get_privateuse1_backend() == "npu") {
-    torch::jit::Stack no_arguments;
-    c10::Dispatcher::singleton()
-        .findSchemaOrThrow("cann_internal::load_npu_or_warn", "")
-        .callBoxed(no_arguments);
-    tried_to_load = true;
-  }
-  return backend;
-}
-
-Family::Family(void (*intercept)(torch::Library&)) noexcept { families().push_back(intercept); }
-
-// The two setters give the earlier state.
 TORCH_LIBRARY_FRAGMENT(cann_internal, library) {
-  library.def("is_enabled() -> bool", [] { return enabled.load(); });
-  library.def("set_enabled(bool on) -> bool", [](bool on) {
-    if (on) {
-      intercept_once();
-    }
-    return enabled.exchange(on);
-  });
-  library.def("set_enabled_on_this_thread(bool on) -> bool", [](bool on) {
-    intercept_once();
-    return std::exchange(enabled_on_this_thread, on);
-  });
+  library.def("set_switch(bool on, str[] excluded, bool cpu, bool npu, bool force) -> str[]",
+              set_switch);
+  library.def("calls_taken(bool reset) -> Dict(str, int)", calls_taken);
+  // Stored programs hold these three schemas. The setters give the earlier state.
+  library.def("is_enabled() -> bool", [] { return on_by != OnBy::kNobody; });
+  library.def("set_enabled(bool on) -> bool", set_enabled);
+  library.def("set_enabled_on_this_thread(bool on) -> bool", set_assigning);
 }
 
 }  // namespace cann_ops::aten

@@ -1,37 +1,31 @@
-// Whether enable() is on, and what the NPU library lends to this folder.
+// Which ops enable() is on for, and how many calls of each we have taken.
 #pragma once
 
-#include <ATen/core/Tensor.h>
-
-#include "route/route.h"
-
-namespace torch {
-class Library;
-}
+#include <atomic>
+#include <cstdint>
 
 namespace cann_ops::aten {
 
-// Also true on a thread that is inside an assignment to `sliced`.
-bool is_enabled_here();
+enum Device : uint8_t { kCpu = 1, kNpu = 2 };
 
-struct NpuBackend {
-  cann::Chip (*chip)();
-  bool (*has_plain_format)(const at::TensorBase& tensor);
-  // On the output's device.
-  void (*run)(const route::Route& route, const at::TensorBase& input, const at::TensorBase& output);
-  // Tells torch_npu that a new tensor's storage has this tensor's dtype and shape.
-  void (*describe_storage)(const at::TensorBase& tensor);
+// True on a thread that is inside an assignment to `sliced`, which needs no enable().
+bool is_assigning();
+
+// For tests and `check`: the CPU kernels then also take the calls that torch serves as quickly.
+bool is_forced();
+
+struct Switch {
+  std::atomic<uint8_t> devices = 0;
+  std::atomic<bool> is_installed = false;
+  std::atomic<bool> has_warned = false;
+  std::atomic<int64_t> calls_taken = 0;
+
+  bool is_on(Device device) const {
+    return (devices.load(std::memory_order_relaxed) & device) != 0;
+  }
 };
 
-CANN_OPS_EXPORT void set_npu_backend(const NpuBackend* backend);
-
-// Loads the NPU library if need be. Null if that fails, or if the device is another vendor's.
-const NpuBackend* npu_backend();
-
-// Each file of this folder adds its kernels through one of these, as the library loads. They reach
-// the dispatcher at the first enable().
-struct Family {
-  explicit Family(void (*intercept)(torch::Library& aten)) noexcept;
-};
+template <class Op>
+inline Switch switch_of;
 
 }  // namespace cann_ops::aten

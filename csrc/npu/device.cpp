@@ -1,11 +1,12 @@
 // The ops on the NPU: plan a route, then launch its calls.
 #include <c10/core/DeviceGuard.h>
 
-#include "aten/switch.h"
+#include "aten/backend.h"
 #include "device/routing.h"
 #include "device/tensors.h"
 #include "npu/aclnn/api.h"
 #include "npu/format.h"
+#include "npu/memory.h"
 #include "npu/run.h"
 #include "ops/all.h"
 
@@ -32,11 +33,12 @@ at::Tensor follow(PlanRoute plan, const char* op, const at::Tensor& self,
                   const Shape<int64_t>& result_shape) {
   const c10::DeviceGuard guard(self.device());
   const Soc& soc = this_soc();
+  check_is_safe(op, self);
   at::Tensor result = empty_plain(as_array(result_shape), self.options());
   if (result.numel() == 0) {
     return result;
   }
-  const at::Tensor input = in_plain_format(op, self);
+  const at::Tensor input = on_aligned_storage(in_plain_format(op, self));
   const route::Route route = plan(operand_of(input, route::kInput), soc.chip);
   check_chip_has(route, op, soc.name);
   run(route, input, result);
@@ -70,8 +72,16 @@ void run_on_its_device(const route::Route& route, const at::TensorBase& input,
   run(route, input, output);
 }
 
-constexpr aten::NpuBackend kBackend{[] { return this_soc().chip; }, has_plain_format,
-                                    run_on_its_device, describe_storage};
+bool is_usable(const at::TensorBase& tensor) {
+  return has_plain_format(tensor) && misalignment(tensor) == 0 && is_safe(tensor);
+}
+
+constexpr aten::NpuBackend kBackend{[] { return this_soc().chip; },
+                                    is_usable,
+                                    begin_copy,
+                                    require,
+                                    run_on_its_device,
+                                    describe_storage};
 
 }  // namespace
 

@@ -4,6 +4,8 @@
 #include <torch_npu/csrc/core/NPUStorageImpl.h>
 #include <torch_npu/csrc/core/npu/NPUFormat.h>
 
+#include <cstring>
+
 namespace cann_ops::npu {
 
 // As at::empty, less the trip through the dispatcher. Without keep_format, torch_npu warns.
@@ -16,7 +18,17 @@ inline torch_npu::NPUStorageDesc& stored_as(const at::TensorBase& tensor) {
       ->npu_desc_;
 }
 
+// Memory from DLPack or from_blob has a plain storage, with no format to read. torch_npu does not
+// export the type, so its name is compared.
+inline bool has_foreign_storage(const at::TensorBase& tensor) {
+  const c10::StorageImpl& storage = *tensor.storage().unsafeGetStorageImpl();
+  return std::strcmp(typeid(storage).name(), "N9torch_npu14NPUStorageImplE") != 0;
+}
+
 inline bool has_plain_format(const at::TensorBase& tensor) {
+  if (has_foreign_storage(tensor)) {
+    return true;
+  }
   const aclFormat format = stored_as(tensor).npu_format_;
   return format == ACL_FORMAT_ND || format == ACL_FORMAT_NCHW || format == ACL_FORMAT_NHWC ||
          format == ACL_FORMAT_NCDHW;

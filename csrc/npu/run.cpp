@@ -1,5 +1,6 @@
 #include "npu/run.h"
 
+#include <atomic>
 #include <map>
 
 #include "device/tensors.h"
@@ -60,6 +61,16 @@ void launch(const cann::Call& call, void* from, void* to) {
 }
 
 }  // namespace
+
+void require(Api api) {
+  static std::atomic<uint64_t> found = uint64_t{1} << static_cast<int>(Api::kMemset);
+  const uint64_t bit = uint64_t{1} << static_cast<int>(api);
+  if ((found & bit) == 0) {
+    aclnn::find_function(name(api));
+    aclnn::find_function(c10::str(name(api), "GetWorkspaceSize").c_str());
+    found |= bit;
+  }
+}
 
 void run(const route::Route& route, const at::TensorBase& input, const at::TensorBase& output) {
   // The output comes first, since it may share a copy-on-write storage with the input, and move it.

@@ -9,13 +9,20 @@ import torch_npu
 
 from tests import fake_cann
 from tests.movements import Movements, fresh
-from tests.support import apis, bytes_of, engines, random_bits, reaching_aclnn, to_device
-from torch_cann_ops import enable, sliced
+from tests.support import apis, bytes_of, engines, random_bits, reaching_aclnn, to_device, verdicts
+from torch_cann_ops import calls_taken, enable, sliced
 from torch_cann_ops._cli.cases import DTYPES
-from torch_cann_ops._cli.cures import CURES
+from torch_cann_ops._cli.cures import CURES, inputs
 from torch_cann_ops._routes import ENGINES
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+IS_310P = "310P" in torch.npu.get_device_name()
+READS, WRITES = ("flip", "cat", "index", "gather", "select"), ("copy", "assign", "fill")
+
+
+def on_the_ai_cpu(calls):
+    return sum(verdict.ai_cpu_kernels for verdict in verdicts(calls))
 
 
 def attempt(function, inputs):
@@ -30,16 +37,21 @@ def attempt(function, inputs):
     return "refused" if result is None else worst, seen, result
 
 
-@pytest.mark.parametrize("cure", CURES, ids=lambda cure: cure.name)
+@pytest.mark.parametrize("cure", [c for c in CURES if "npu" in c.devices], ids=lambda c: c.name)
 def test_a_cure(cure):
-    assert attempt(cure.run, [x.npu() for x in cure.inputs()])[0] in ("refused", "AI CPU")
-    inputs = [x.npu() for x in cure.inputs()]
+    def call():
+        return cure.on(*inputs(cure.dtype, "npu", rows=8))
+
+    assert attempt(call(), [])[0] in ("refused", "AI CPU")
+    first, second = call(), call()
     with enable():
-        engine, _, result = attempt(cure.run, inputs)
+        calls_taken(reset=True)
+        engine, _, result = attempt(first, [])
+        assert (engine, calls_taken()) == ("AI Core", {cure.op: 1})
         with reaching_aclnn("npu"):
-            cure.run(*inputs)
-    assert engine == "AI Core"
-    np.testing.assert_array_equal(bytes_of(result), bytes_of(cure.run(*cure.inputs())), strict=True)
+            second()
+    expected = cure.on(*inputs(cure.dtype, "cpu", rows=8))()
+    np.testing.assert_array_equal(bytes_of(result), bytes_of(expected), strict=True)
 
 
 def on_the_cpu(function, inputs, kind):
@@ -64,14 +76,20 @@ def test_random_calls_get_right_bytes_and_never_a_worse_engine(kind):
         function, inputs = getattr(Movements(seed, DTYPES, 2000), kind)()
         before, native_calls, native = attempt(function, fresh(inputs, "npu"))
         moved = fresh(inputs, "npu")
+        calls_taken(reset=True)
         with enable():
             after, calls, result = attempt(function, moved)
-        if before == after:
+        if not calls_taken():
             assert [(s["api"], s["args"]) for s in calls] == [
                 (s["api"], s["args"]) for s in native_calls
-            ] or kind == "fill"
+            ]
+        elif before == after:
+            assert on_the_ai_cpu(calls) < on_the_ai_cpu(native_calls), seed
+        is_left_alone = IS_310P and before == "AI CPU" and kind not in READS
+        assert not (IS_310P and before == "AI CPU" and kind in WRITES and calls_taken()), seed
+        assert on_the_ai_cpu(calls) <= 1 or IS_310P, seed
         assert ENGINES.index(after) <= ENGINES.index(before), seed
-        assert after == "AI Core" or kind in ("copy", "assign", "fill"), seed
+        assert after == "AI Core" or kind in WRITES or is_left_alone, seed
         assert after != "refused", seed
         cured += after != before
         expected, changed = on_the_cpu(function, inputs, kind)
@@ -83,7 +101,7 @@ def test_random_calls_get_right_bytes_and_never_a_worse_engine(kind):
             for x in (moved[0], changed[0])
         ]
         np.testing.assert_array_equal(*map(bytes_of, whole))
-    assert cured > 10
+    assert cured > (0 if IS_310P else 10)
 
 
 def test_backward_is_cured_too():

@@ -54,9 +54,11 @@ def _as(
         given = arguments(args, result)
         if given is None:
             return None, None
-        native, cure = diagnose(soc, False, *given, *defaults[len(given) :])
+        native, cure, is_on = diagnose(soc, False, *given, *defaults[len(given) :])
         if native == "{}":
             return _FINE, None
+        if cure and curable and is_on:
+            return parsed(cure), None
         return parsed(native) if native else None, parsed(cure) if cure and curable else None
 
     return judge

@@ -9,8 +9,6 @@ from types import CodeType, FrameType
 
 import torch
 
-from torch_cann_ops._assignment import assign
-
 Line = tuple[str, int]
 
 _FOLDERS = tuple(
@@ -39,16 +37,6 @@ def _innermost(stop_at_the_engine: bool) -> _Place | None:
 def _line_at(code: CodeType, instruction: int) -> Line:
     found = (line for first, end, line in code.co_lines() if first <= instruction < end)
     return code.co_filename, next(found, None) or code.co_firstlineno
-
-
-def is_inside_an_assignment_to_sliced() -> bool:
-    """That takes our routes whether or not enable() is on."""
-    frame: FrameType | None = sys._getframe()
-    while frame is not None and frame.f_code.co_filename.startswith(_FOLDERS):
-        if frame.f_code is assign.__code__:
-            return True
-        frame = frame.f_back
-    return False
 
 
 class Lines:

@@ -10,14 +10,19 @@ import torch
 from torch._C import DispatchKey
 from torch._ops import OpOverload
 from torch.autograd import _get_sequence_nr
-from torch.utils._python_dispatch import TorchDispatchMode, is_traceable_wrapper_subclass_type
+from torch.utils._python_dispatch import (
+    TorchDispatchMode,
+    _pop_mode,
+    _push_mode,
+    is_traceable_wrapper_subclass_type,
+)
 
 from torch_cann_ops._audit.calls import Handling, Judge, handling_of
-from torch_cann_ops._audit.lines import Lines, is_inside_an_assignment_to_sliced
+from torch_cann_ops._audit.eager import running_eagerly
+from torch_cann_ops._audit.lines import Lines
 from torch_cann_ops._audit.report import RARE_DTYPES, Report
 from torch_cann_ops._chips import resolve_soc
 from torch_cann_ops._routes import AI_CORE, UNKNOWN
-from torch_cann_ops._switch import is_enabled
 
 _LAZY_KEYS = (DispatchKey.Conjugate, DispatchKey.Negative, DispatchKey.ZeroTensor)
 _set_excluded = torch._C._dispatch_tls_set_dispatch_key_excluded
@@ -33,6 +38,14 @@ class _Watch(TorchDispatchMode):
         # By the op's id, which is quicker to hash than the op. The entry keeps the op alive.
         self._known: dict[int, tuple[Any, Handling, list[int], Any]] = {}
         self._built: Any = None  # the op that torch is building from the present one
+
+    # torch's own pair also saves and restores flags of the whole process, which goes wrong where
+    # the blocks of two threads overlap.
+    def __enter__(self) -> None:
+        _push_mode(self)
+
+    def __exit__(self, *_exception: object) -> None:
+        _pop_mode()
 
     def _meet(self, op: Any) -> tuple[Any, Handling, list[int], Any]:
         call = op._op if type(op) is OpOverload else op
@@ -78,8 +91,6 @@ class _Watch(TorchDispatchMode):
         if route is None or route.engine == UNKNOWN:
             return False
         self._report.judged += 1
-        if cure is not None and (is_enabled() or is_inside_an_assignment_to_sliced()):
-            route, cure = cure, None
         if route.engine != AI_CORE:
             given = (
                 max(args[0], key=torch.numel)
@@ -103,6 +114,5 @@ def audit(soc: str | None = None) -> Iterator[Report]:
         soc: The chip, as for `explain`.
     """
     report = Report(resolve_soc(soc))
-    # Left alone, dynamo would give up on each compiled function for good.
-    with torch.compiler.set_stance("force_eager"), _Watch(report):
+    with running_eagerly(), _Watch(report):
         yield report

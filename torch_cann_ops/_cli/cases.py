@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import torch
 
 from torch_cann_ops import _ops
+from torch_cann_ops._indexing import sliced
 from torch_cann_ops._table import SLICE_BACKWARD
 
 _DTYPE_NAMES = """bool uint8 int8 float8_e4m3fn float8_e5m2 int16 uint16 float16 bfloat16 int32
@@ -77,10 +78,34 @@ def _operation(case: Case) -> Callable[[torch.Tensor], torch.Tensor]:
     return lambda x: function(x, starts, ends, axes, steps)
 
 
-def _every_pattern(count: int) -> torch.Tensor:
+def every_pattern(count: int, dtype: torch.dtype) -> torch.Tensor:
     """Bytes in which any 65,536 pairs in a row all differ, and later ones come in another order."""
     places = torch.arange(count // 2 + 8)
-    return (places * 40503 + places // 65536).to(torch.int16).view(torch.uint8)[:count]
+    raw = (places * 40503 + places // 65536).to(torch.int16).view(torch.uint8)[:count]
+    return raw % 2 if dtype == torch.bool else raw
+
+
+def _bytes(x: torch.Tensor) -> torch.Tensor:
+    """Those of its storage come to the host as they are, so that no label is involved."""
+    stored = x.new_empty(0, dtype=torch.uint8).set_(x.untyped_storage()).cpu()
+    strides = [stride * x.itemsize for stride in x.stride()]
+    return stored.as_strided([*x.shape, x.itemsize], [*strides, 1], x.storage_offset() * x.itemsize)
+
+
+def same_bits(a: torch.Tensor, b: torch.Tensor) -> bool:
+    """For tensors on any devices."""
+    return a.dtype == b.dtype and torch.equal(_bytes(a), _bytes(b))
+
+
+def spares_its_neighbours(dtype: torch.dtype, device: str) -> bool:
+    """On the 310P a write to part of a buffer, even a contiguous one, is reported not to."""
+    raw = every_pattern(400 * dtype.itemsize, dtype)
+    source, target = (part.to(device, copy=True).view(dtype) for part in raw.chunk(2))
+    rows, expected = raw.view(2, 200, dtype.itemsize)
+    for part in (slice(0, 1), slice(3, 8), slice(32, 65), slice(101, 150, 2), slice(197, 199)):
+        sliced(target)[part] = source[part]
+        expected[part] = rows[part]
+    return torch.equal(_bytes(target), expected)
 
 
 def matches(case: Case, dtype: torch.dtype, device: str) -> bool:
@@ -90,8 +115,7 @@ def matches(case: Case, dtype: torch.dtype, device: str) -> bool:
     grid = torch.meshgrid([torch.tensor(pick, dtype=torch.long) for pick in picks], indexing="ij")
     shape = tuple(map(len, picks)) if case.gradient else case.shape
     stored = shape[::-1] if case.transposed else shape
-    raw = _every_pattern((math.prod(shape) + case.offset) * dtype.itemsize)
-    raw = raw % 2 if dtype == torch.bool else raw
+    raw = every_pattern((math.prod(shape) + case.offset) * dtype.itemsize, dtype)
     source = raw.view(-1, dtype.itemsize)[case.offset :].view(*stored, dtype.itemsize)
     x = raw.to(device).view(dtype)[case.offset :].view(stored)
     if case.transposed:

@@ -11,14 +11,13 @@ from pathlib import Path
 
 import torch
 
-from torch_cann_ops import _switch
-from torch_cann_ops._chips import family_of
+from torch_cann_ops._chips import MODELLED_CANN
 from torch_cann_ops._cli import info
-from torch_cann_ops._cli.cases import CASES, DTYPES, matches
-from torch_cann_ops._cli.cures import CURES, Cure
+from torch_cann_ops._cli.cases import CASES, DTYPES, matches, spares_its_neighbours
+from torch_cann_ops._cli.cures import CURES, verify
 
-# A line's name, and for each dtype whether the result is right.
-Line = tuple[str, dict[torch.dtype, Callable[[], bool]]]
+# For a dtype: whether the result is right, a remark on a right one, or None if nothing of ours runs.
+Check = Callable[[torch.dtype], bool | str | None]
 
 DEVICE_FILES = Path("/dev")
 
@@ -32,53 +31,42 @@ def devices() -> list[str]:
     ]
 
 
-def _is_cured(cure: Cure, device: str) -> bool:
-    if device != "cpu" and family_of(torch.npu.get_device_name()) == "310B":  # type: ignore[attr-defined]
-        raise NotImplementedError
-    inputs = cure.inputs()
-    with _switch.disable():
-        expected = cure.run(*inputs).contiguous()
-    with _switch.enable():
-        result = cure.run(*(x.to(device) for x in inputs))
-    return result.shape == expected.shape and torch.equal(
-        *(x.flatten().view(torch.uint8).cpu() for x in (result, expected))
-    )
-
-
 def _in_turn(npus: list[str], dtype: torch.dtype) -> bool:
     """CANN caches a call's plan, which must not carry one device's addresses to another."""
     return all(matches(case, dtype, device) for case in CASES[:3] for device in npus * 2)
 
 
-def _lines(device: str, npus: list[str]) -> Iterator[Line]:
+def _lines(device: str, npus: list[str]) -> Iterator[tuple[str, Check, list[torch.dtype]]]:
     for case in CASES:
         dtypes = [dtype for dtype in DTYPES if dtype.itemsize <= case.widest]
-        yield (
-            case.name,
-            {dtype: functools.partial(matches, case, dtype, device) for dtype in dtypes},
-        )
-    for cure in [] if device.startswith("cuda") else CURES:
-        yield f"enable(): {cure.name}", {cure.dtype: functools.partial(_is_cured, cure, device)}
+        yield case.name, functools.partial(matches, case, device=device), dtypes
+    if device in npus:
+        write = functools.partial(spares_its_neighbours, device=device)
+        yield "write to part of a buffer", write, DTYPES
+    for cure in CURES:
+        if device.partition(":")[0] in cure.devices:
+            yield f"enable(): {cure.name}", functools.partial(verify, cure, device=device), DTYPES
     if len(npus) > 1 and device == npus[-1]:
-        yield (
-            "all NPUs in turn",
-            {dtype: functools.partial(_in_turn, npus, dtype) for dtype in DTYPES},
-        )
+        yield "all NPUs in turn", functools.partial(_in_turn, npus), DTYPES
 
 
-def _run_line(checks: dict[torch.dtype, Callable[[], bool]]) -> collections.Counter[str]:
-    problems = []
-    for dtype, is_right in checks.items():
+def _run_line(check: Check, dtypes: list[torch.dtype]) -> collections.Counter[str]:
+    counts: collections.Counter[str] = collections.Counter()
+    remarks = collections.defaultdict(list)
+    for dtype in dtypes:
         try:
-            if not is_right():
-                problems.append(f"{dtype}: wrong result")
-        except NotImplementedError:
-            print("skipped: this chip lacks a call")
-            return collections.Counter(skipped=len(checks))
+            answer = check(dtype)
+            result, remark = ("failed", "wrong result") if answer is False else ("passed", answer)
+        except NotImplementedError as error:
+            result, remark = "skipped", f"skipped: this chip lacks a call: {error}"
         except RuntimeError as error:
-            problems.append(f"{dtype}: {error}")
-    print("\n    ".join(["FAILED", *problems]) if problems else "ok")
-    return collections.Counter(passed=len(checks) - len(problems), failed=len(problems))
+            result, remark = "failed", str(error)
+        counts[result] += remark is not None
+        if isinstance(remark, str):
+            remarks[remark].append(str(dtype))
+    word = "FAILED" if counts["failed"] else "ok" if counts["passed"] else "nothing of ours ran"
+    print("\n    ".join([word, *(f"{', '.join(of)}: {text}" for text, of in remarks.items())]))
+    return counts
 
 
 def run(chosen: list[str] | None) -> bool:
@@ -95,12 +83,14 @@ def run(chosen: list[str] | None) -> bool:
     if npus:
         # The 910 and 310P start in a mode in which torch_npu allocates no complex tensor.
         sys.modules["torch_npu"].npu.set_compile_mode(jit_compile=False)
+        installed = sys.modules["torch_npu"].utils.get_cann_version() or "of an unknown version"
+        print(f"CANN {installed} is installed. Our model is of CANN {MODELLED_CANN}.")
     warnings.filterwarnings("ignore", message="ComplexHalf support is experimental")
     counts: collections.Counter[str] = collections.Counter()
     for device in present:
-        for name, checks in _lines(device, npus):
-            print(f"{device:<8}{name:<36}", end="", flush=True)
-            counts += _run_line(checks)
+        for name, check, dtypes in _lines(device, npus):
+            print(f"{device:<8}{name:<35} ", end="", flush=True)
+            counts += _run_line(check, dtypes)
     print(f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped")
     if npus:
         print(f"An NPU was checked: {', '.join(npus)}, of {info.npu_status()}.")

@@ -1,76 +1,150 @@
-"""Native code that an A2 refuses or runs on the AI CPU, and that `enable()` cures.
-
-`check` verifies these on hardware, and the NPU benchmark times them.
-"""
+"""A call of each op that `enable()` serves. `check` verifies them, and the NPU benchmark times them."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
+import contextlib
+import functools
+import os
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
+from torch_cann_ops._audit.watch import audit
+from torch_cann_ops._chips import family_of
+from torch_cann_ops._cli.cases import every_pattern, same_bits
+from torch_cann_ops._enable.counts import calls_taken
+from torch_cann_ops._enable.switch import disable, forced
+from torch_cann_ops._routes import AI_CORE, ENGINES, REFUSED
 
-def random_bits(shape: Sequence[int], dtype: torch.dtype) -> Tensor:
-    """Seeded. Every bit pattern is as likely, so NaNs with payloads turn up."""
-    count = math.prod(shape) * dtype.itemsize
-    generator = torch.Generator().manual_seed(count)
-    limit = 2 if dtype == torch.bool else 256
-    raw = torch.randint(limit, (count + 16,), dtype=torch.uint8, generator=generator)
-    return raw[:count].view(dtype).view(shape)
+_INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
 @dataclass(frozen=True)
 class Cure:
-    """`run` takes a tensor of shape (rows, 6, 40) and a vector of indices below 6."""
+    """`code` is an expression of the names that `inputs` gives. An A2 is troubled by it in `dtype`."""
 
     name: str
+    op: str
+    devices: tuple[str, ...]
     dtype: torch.dtype
-    run: Callable[[Tensor, Tensor], Tensor]
+    code: str
 
-    def inputs(self, rows: int = 8) -> tuple[Tensor, Tensor]:
-        """On the CPU."""
-        return random_bits((rows, 6, 40), self.dtype), torch.tensor([4, 0, 4, 1])
-
-
-def _slice_gradient(x: Tensor, _index: Tensor) -> Tensor:
-    gradient: Tensor = torch.ops.aten.slice_backward(x, [*x.shape[:2], 79], 2, 0, 79, 2)
-    return gradient
+    def on(self, x: Tensor, index: Tensor, value: complex) -> Callable[[], Tensor]:
+        """The call, for these inputs."""
+        names: dict[str, Any] = {"torch": torch, "x": x, "index": index, "value": value}
+        return functools.partial(eval, compile(self.code, self.op, "eval"), names)
 
 
-def _assign(x: Tensor, _index: Tensor) -> Tensor:
-    """The whole result is compared, and so the elements beside those that were written."""
-    target = x.clone()
-    target[1::2, 1:5:3, 4:20] = x[::2, :2, :16]
-    return target
+def inputs(dtype: torch.dtype, device: str, rows: int = 0) -> tuple[Tensor, Tensor, complex]:
+    """`x` of shape (rows, 6, 40), an `index` that covers its second axis, and a `value`."""
+    # Two bytes may be labelled float16, so these rows hold every pattern, and -100 is a NaN's.
+    rows = rows or (274 if dtype.itemsize == 2 else 8)
+    raw = every_pattern(rows * 240 * dtype.itemsize, dtype)
+    value = 2 - 3j if dtype.is_complex else -100 if dtype.is_signed else 1
+    x = raw.to(device).view(dtype).view(rows, 6, 40)
+    return x, torch.tensor([4, 0, 4, 1, 5, 3, 2]).to(device), value
 
 
-def _assign_scalar(x: Tensor, _index: Tensor) -> Tensor:
-    target = x.clone()
-    target[:, :, 3] = -100
-    return target
-
-
-def _gather(x: Tensor, index: Tensor) -> Tensor:
-    return x.gather(1, index[:, None].expand(len(x), -1, 40))
-
-
+_BOTH, _NPU = ("cpu", "npu"), ("npu",)
 CURES = [
-    Cure("flip", torch.bfloat16, lambda x, _: x.flip(1)),
-    Cure("flip of bytes", torch.uint8, lambda x, _: x.flip(-1)),
-    Cure("slice gradient", torch.float32, _slice_gradient),
-    Cure("contiguous", torch.complex64, lambda x, _: x.transpose(1, 2).contiguous()),
-    Cure("assignment", torch.float32, _assign),
-    Cure("assignment of a scalar", torch.int16, _assign_scalar),
-    Cure("fill", torch.complex128, lambda x, _: torch.empty_like(x).fill_(2 - 3j)),
-    Cure("index", torch.complex64, lambda x, index: x[index]),
-    Cure("gather", torch.complex128, _gather),
-    Cure("index_select", torch.float64, lambda x, index: x.index_select(1, index)),
-    Cure("cat", torch.complex128, lambda x, _: torch.cat([x, x[:, :2]], 1)),
-    Cure("cat of float8", torch.float8_e4m3fn, lambda x, _: torch.cat([x, x], -1)),
-    Cure("pad", torch.int64, lambda x, _: functional.pad(x, (1, 2))),
-    Cure("pad with a fill", torch.int64, lambda x, _: functional.pad(x, (0, 3), value=-100)),
+    Cure("flip", "flip", _BOTH, torch.bfloat16, "x.flip(1)"),
+    Cure("flip of bytes", "flip", _BOTH, torch.uint8, "x.flip(-1)"),
+    Cure(
+        "slice gradient",
+        "slice_backward",
+        _BOTH,
+        torch.float32,
+        "torch.ops.aten.slice_backward(x, [len(x), 6, 79], 2, 0, 79, 2)",
+    ),
+    Cure("contiguous", "copy_", _BOTH, torch.complex64, "x.transpose(1, 2).contiguous()"),
+    Cure(
+        "assignment", "copy_", _BOTH, torch.float32, "x[1::2, 1:5:3, 4:20].copy_(x[::2, :2, :16])"
+    ),
+    Cure("fill", "fill_", _NPU, torch.complex128, "x.fill_(value)"),
+    Cure("assignment of a scalar", "fill_", _NPU, torch.int16, "x[:, :, 3].fill_(value)"),
+    Cure("zeros", "zero_", _NPU, torch.float64, "x[:, 2].zero_()"),
+    Cure("index", "index", _NPU, torch.complex64, "x[:, index]"),
+    Cure(
+        "gather",
+        "gather",
+        _NPU,
+        torch.complex128,
+        "x.gather(1, index[:, None].expand(len(x), -1, 40))",
+    ),
+    Cure("index_select", "index_select", _NPU, torch.float64, "x.index_select(1, index)"),
+    Cure("cat", "cat", _BOTH, torch.complex128, "torch.cat([x, x[:, :2]], 1)"),
+    Cure("roll", "roll", ("cpu",), torch.float32, "x.roll((1, 2), (1, 2))"),
+    Cure("pad", "constant_pad_nd", _NPU, torch.int64, "torch.constant_pad_nd(x, (1, 2))"),
+    Cure(
+        "pad with a fill",
+        "constant_pad_nd",
+        _NPU,
+        torch.int64,
+        "torch.constant_pad_nd(x, (0, 3), value)",
+    ),
 ]
+
+
+def reference(cure: Cure, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+    """The result of torch's CPU kernel, and `x` after it."""
+    x, *rest = inputs(dtype, "cpu")
+    # Those lack some dtypes, and some change the bits of a NaN. Integers come through whole.
+    carrier = dtype if "value" in cure.code else _INTEGERS.get(dtype.itemsize, dtype)
+    with disable():
+        return cure.on(x.view(carrier), *rest)().view(dtype), x
+
+
+@functools.cache
+def foretold(cure: Cure, dtype: torch.dtype, soc: str) -> tuple[str, str]:
+    """The engine by the model of CANN: without `enable()`, and with it."""
+
+    def engine(switch: Callable[[], Any]) -> str:
+        call = cure.on(*inputs(dtype, "meta"))
+        with switch(), audit(soc) as report:
+            call()
+        return max((found.verdict for found in report.findings), key=ENGINES.index, default=AI_CORE)
+
+    return engine(disable), engine(forced)
+
+
+def _runs_natively(cure: Cure, dtype: torch.dtype, device: str) -> bool:
+    call = cure.on(*inputs(dtype, device))
+    with disable(), contextlib.suppress(RuntimeError):
+        call()
+        return True
+    return False
+
+
+def verify(cure: Cure, dtype: torch.dtype, device: str) -> bool | str | None:
+    """Whether our code gave the right bytes, or a remark on a right result.
+
+    Gives None where the call is torch's by design, since that would compare torch with torch.
+    """
+    is_refused = False
+    if device != "cpu":
+        soc = torch.npu.get_device_name()  # type: ignore[attr-defined]
+        native, ours = foretold(cure, dtype, soc)
+        if native == ours:
+            return None
+        # A refusal by the 310B's missing kernels, or on the task queue's thread, ends the process.
+        can_ask = family_of(soc) != "310B" and os.environ.get("TASK_QUEUE_ENABLE") != "2"
+        is_refused = native == REFUSED and can_ask
+    elif dtype == torch.bool:
+        return None
+    x, *rest = inputs(dtype, device)
+    call = cure.on(x, *rest)
+    before = calls_taken()[cure.op]
+    with forced():
+        result = call()
+    stepped_in = calls_taken()[cure.op] > before
+    # All of `x` is compared, and so the elements beside those that were written.
+    if not all(map(same_bits, (result, x), reference(cure, dtype))):
+        return False
+    if not stepped_in:
+        return "our code did not step in"
+    if is_refused and _runs_natively(cure, dtype, device):
+        return "this CANN runs the native call, which the model says that it refuses"
+    return True

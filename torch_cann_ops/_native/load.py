@@ -50,6 +50,17 @@ CORE_PATH = _load(store.find_or_build(libraries.core()))
 SHORTCUT, SHORTCUT_STATUS = _import_shortcut()
 
 
+def internal(name: str) -> Callable[..., Any]:
+    """A function of the core library. It is called past the dispatcher, so no tracer records it."""
+    call = getattr(torch.ops.cann_internal, name).default._op_dk
+
+    def unseen(*arguments: Any, **named: Any) -> Any:
+        with torch._C.DisableTorchFunction():
+            return call(torch._C.DispatchKey.CompositeImplicitAutograd, *arguments, **named)
+
+    return unseen
+
+
 def shortcut_to(name: str) -> Callable[..., torch.Tensor | None]:
     """A function of the shortcut library. It gives None for a call that it leaves to Python."""
     return getattr(SHORTCUT, name, lambda *_arguments: None)
@@ -78,6 +89,13 @@ def _load_npu_or_warn() -> None:
         warnings.warn(f"torch_cann_ops.enable() has no effect on the NPU: {outcome}", stacklevel=1)
 
 
+def _calls_aclnn() -> bool:
+    torch_npu = sys.modules["torch_npu"]
+    # is_jit_compile_false overlooks a user who turns it on, on a chip that starts with it off.
+    chosen = torch_npu._C._npu_getOption("jitCompile")
+    return bool(chosen == b"disable" if chosen else torch_npu.npu.is_jit_compile_false())
+
+
 # Loading the NPU library loads torch_npu's, so it waits for the user to import torch_npu. If that
 # happens later, the first call on an NPU tensor comes here.
 _library = torch.library.Library("cann_internal", "FRAGMENT")
@@ -85,5 +103,7 @@ _library.define("require_npu(str op) -> ()")
 _library.impl("require_npu", _require_npu, "CompositeImplicitAutograd")
 _library.define("load_npu_or_warn() -> ()")
 _library.impl("load_npu_or_warn", _load_npu_or_warn, "CompositeImplicitAutograd")
+_library.define("calls_aclnn() -> bool")
+_library.impl("calls_aclnn", _calls_aclnn, "CompositeImplicitAutograd")
 if "torch_npu" in sys.modules:
     load_npu_library()

@@ -13,9 +13,7 @@ from typing import Any
 
 import torch
 
-from torch_cann_ops._table import LONGEST_STEP, OPS, Op
-
-_META = torch._C.DispatchKey.Meta
+from torch_cann_ops._table import LONGEST_STEP
 
 
 def _narrow(shape_env: Any, learn: Callable[[Any], None], guard: Any) -> None:
@@ -59,7 +57,8 @@ def _drop_implied_assertions(shape_env: Any) -> None:
     ]
 
 
-def _meta(op: Op, *arguments: Any, **named: Any) -> Any:
+def watching_guards(kernel: Callable[..., Any], *arguments: Any, **named: Any) -> Any:
+    """Runs a meta kernel. In an export, we then watch the guards that follow."""
     sizes = arguments[0].shape if arguments and torch.compiler.is_exporting() else ()
     shape_env = next(
         (size.node.shape_env for size in sizes if isinstance(size, torch.SymInt)), None
@@ -68,13 +67,7 @@ def _meta(op: Op, *arguments: Any, **named: Any) -> Any:
     learn = getattr(shape_env, "_maybe_guard_rel", None)
     if shape_env is not None and learn is not None and not isinstance(learn, functools.partial):
         shape_env._maybe_guard_rel = functools.partial(_narrow, shape_env, learn)
-    result = op.overload._op_dk(_META, *arguments, **named)
+    result = kernel(*arguments, **named)
     if shape_env is not None:
         _drop_implied_assertions(shape_env)
     return result
-
-
-def register() -> None:
-    """Watches the guards of any export that holds one of our ops."""
-    for op in OPS:
-        op.overload.py_impl(_META)(functools.partial(_meta, op))

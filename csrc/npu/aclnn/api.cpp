@@ -7,14 +7,17 @@
 #include <set>
 
 // torch_npu's search of CANN's libraries. Sharing it keeps us in the libraries that torch_npu
-// uses: libopapi.so must not be mixed with the split ones. Weak, as the first 2.7.1 wheel hides it.
+// uses: libopapi.so must not be mixed with the split ones. Weak, as wheels before 2.10 hide it.
 __attribute__((weak)) void* GetOpApiFuncAddr(const char* name);
 
 namespace cann_ops::aclnn {
 namespace {
 
+// In torch_npu's order. The last is the only one up to CANN 8.3, and is deprecated from 8.5.
+constexpr const char* kOpLibraries[] = {"libopapi_math.so", "libopapi_nn.so", "libopapi.so"};
+
 bool any_op_library_is_loaded() {
-  for (const char* library : {"libopapi.so", "libopapi_math.so", "libopapi_nn.so"}) {
+  for (const char* library : kOpLibraries) {
     if (dlopen(library, RTLD_LAZY | RTLD_NOLOAD) != nullptr) {
       return true;
     }
@@ -26,9 +29,18 @@ void* find_optional_function(const char* name) {
   if (GetOpApiFuncAddr != nullptr) {
     return GetOpApiFuncAddr(name);
   }
-  // That wheel predates the split.
-  static void* const library = dlopen("libopapi.so", RTLD_LAZY);
-  return library == nullptr ? nullptr : dlsym(library, name);
+  bool has_split_libraries = false;
+  for (const char* library : kOpLibraries) {
+    if (has_split_libraries && library == kOpLibraries[2]) {
+      break;
+    }
+    void* const opened = dlopen(library, RTLD_LAZY);
+    has_split_libraries |= opened != nullptr;
+    if (void* function = opened == nullptr ? nullptr : dlsym(opened, name)) {
+      return function;
+    }
+  }
+  return nullptr;
 }
 
 }  // namespace

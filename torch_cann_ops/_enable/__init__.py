@@ -1,0 +1,1 @@
+"""enable(): puts our kernels and routes beneath torch's own ops."""
