@@ -58,3 +58,16 @@ def test_only_the_output_is_allocated(change):
         result = SS(x, [-1, 3], [10, 90], [0, 1], [-2, 1])
     allocated = sum(max(event.self_cpu_memory_usage, 0) for event in profile.events())
     assert allocated == result.nbytes
+
+
+def test_check_fails_on_a_wrong_dtype_whatever_follows_it(monkeypatch, capsys):
+    def matches(case, dtype, device):
+        if dtype.itemsize > 1:
+            raise NotImplementedError
+        return dtype != torch.uint8
+
+    monkeypatch.setattr(check, "matches", matches)
+    monkeypatch.setattr(check, "CASES", check.CASES[:1])
+    monkeypatch.setattr(check, "CURES", [])
+    assert not check.run(["cpu"])
+    assert "torch.uint8: wrong result" in capsys.readouterr().out

@@ -19,7 +19,9 @@ MATH = ["ops_math", "ops_indexing", "ops_torch_npu"]
 LAYOUTS = {
     "split": {"opapi_math": MATH, "opapi_nn": ["ops_nn"]},
     "single": {"opapi": [*MATH, "ops_nn"]},
+    "both": {"opapi_math": MATH, "opapi_nn": ["ops_nn"], "opapi": [*MATH, "ops_nn"]},
     "without_flip": {"opapi_math": MATH},
+    "without_pad": {"opapi_math": MATH, "opapi_nn": ["ops_nn"]},
     "without_ops": {},
 }
 
@@ -46,16 +48,17 @@ def build():
         return root
     (root / "common").mkdir(parents=True, exist_ok=True)
     (root / "unimplemented.cpp").write_text(stubs)
+    (root / "hide_pad").write_text("{ local: aclnnConstantPadNd*; };")
 
     def compile_source(source):
         flags = ["-std=c++17", "-O2", "-fPIC", "-Wall", "-Wextra", f"-I{HERE}"]
         subprocess.check_call([*CXX, *flags, "-c", source, "-o", root / f"{source.stem}.o"])
 
-    def link(folder, name, units, *needs):
+    def link(folder, name, units, *needs, flags=()):
         objects = [root / f"{unit}.o" for unit in units]
         libraries = ["-Wl,--no-as-needed", f"-L{root / 'common'}", *(f"-l{lib}" for lib in needs)]
         subprocess.check_call(
-            [*CXX, "-shared", *objects, *libraries, "-o", folder / f"lib{name}.so"]
+            [*CXX, "-shared", *objects, *libraries, *flags, "-o", folder / f"lib{name}.so"]
         )
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -69,7 +72,8 @@ def build():
         for folder in ("lib64", "runtime", "compiler"):
             (root / layout / folder).mkdir(parents=True, exist_ok=True)
         for name, units in libraries.items():
-            link(root / layout / "lib64", name, units, "nnopbase", "ascendcl")
+            flags = [f"-Wl,--version-script={root / 'hide_pad'}"] * (layout == "without_pad")
+            link(root / layout / "lib64", name, units, "nnopbase", "ascendcl", flags=flags)
     (root / "done").touch()
     return root
 

@@ -43,6 +43,9 @@ def test_check_passes(soc, layout):
     output = run_python(None, "-m", "torch_cann_ops", "check", env=env).stdout
     assert "npu:1" in output
     assert "all NPUs in turn" in output
+    assert "CANN 9.1.0 is installed. Our model is of CANN 9.0.0." in output
+    assert re.search("write to part of a buffer +ok", output)
+    assert "did not step in" not in output
     assert " 0 failed, 0 skipped\nAn NPU was checked: npu:0, npu:1" in output
 
 
