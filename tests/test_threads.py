@@ -71,7 +71,7 @@ def test_the_pool_starts_where_torchs_would():
 
 def test_no_call_of_ours_hangs_in_a_forked_child():
     code = """
-    from torch_cann_ops._table import SLICE_BACKWARD
+    from torch_cann_ops._ops.table import SLICE_BACKWARD
     z = torch.randn(2000, 256, dtype=torch.complex128)
     ours = {
         "flip": lambda: flip(z, 1),

@@ -22,7 +22,7 @@ from tests.support import (
     run_python,
     to_device,
 )
-from torch_cann_ops._table import BY_QUALIFIED_NAME
+from torch_cann_ops._ops.table import BY_QUALIFIED_NAME
 
 
 def check_call(op, x, lists, device):

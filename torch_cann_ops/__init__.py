@@ -31,20 +31,21 @@ def _runs_the_build_command() -> bool:
 
 
 if not _runs_the_build_command():
+    from torch_cann_ops import _stored_names
     from torch_cann_ops._audit.report import Finding, Report
     from torch_cann_ops._audit.watch import audit
+    from torch_cann_ops._chip.explain import Explanation, explain
+    from torch_cann_ops._chip.routes import RouteCall
     from torch_cann_ops._enable import environment
     from torch_cann_ops._enable.counts import calls_taken
     from torch_cann_ops._enable.switch import disable, enable, is_enabled
-    from torch_cann_ops._explain import Explanation, explain
-    from torch_cann_ops._indexing import sliced
     from torch_cann_ops._ops import flip, slice_v2, strided_slice
-    from torch_cann_ops._routes import RouteCall
+    from torch_cann_ops._ops.indexing import sliced
     from torch_cann_ops._tracing import meta, script, vmap
     from torch_cann_ops._tracing.decompositions import decompositions
 
-    for _tracer in (meta, script, vmap):
-        _tracer.register()
+    for _part in (meta, script, vmap, _stored_names):
+        _part.register()
     environment.follow()
 
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from torch_cann_ops._chips import resolve_soc
-from torch_cann_ops._table import MAX_RANK
+from torch_cann_ops._chip.names import resolve_soc
+from torch_cann_ops._ops.table import MAX_RANK
 
 # What each phase-1 argument is, in C order.
 ARGUMENTS = {

@@ -8,8 +8,8 @@ from tests.npu.test_enable import attempt
 from tests.support import random_bits
 from torch_cann_ops import audit, enable
 from torch_cann_ops._audit.calls import BUILT_FROM_OTHERS
+from torch_cann_ops._chip.routes import ENGINES
 from torch_cann_ops._cli.cases import DTYPES
-from torch_cann_ops._routes import ENGINES
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -11,8 +11,8 @@ import torch
 from torch._C import DispatchKey
 from torch._ops import OpOverload
 
-from torch_cann_ops._routes import REFUSED, Route, diagnosis_of, our_route, parsed
-from torch_cann_ops._table import BY_QUALIFIED_NAME
+from torch_cann_ops._chip.routes import REFUSED, Route, diagnosis_of, our_route, parsed
+from torch_cann_ops._ops.table import BY_QUALIFIED_NAME
 
 aten = torch.ops.aten
 

@@ -12,8 +12,8 @@ from typing import Any
 
 import torch
 
-from torch_cann_ops._chips import family_of, notes_on
-from torch_cann_ops._routes import AI_CORE, REFUSED, Route
+from torch_cann_ops._chip.names import family_of, notes_on
+from torch_cann_ops._chip.routes import AI_CORE, REFUSED, Route
 from torch_cann_ops._text import printable, table
 
 _MOST_ROWS = 20

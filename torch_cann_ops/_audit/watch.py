@@ -21,8 +21,8 @@ from torch_cann_ops._audit.calls import Handling, Judge, handling_of
 from torch_cann_ops._audit.eager import running_eagerly
 from torch_cann_ops._audit.lines import Lines
 from torch_cann_ops._audit.report import RARE_DTYPES, Report
-from torch_cann_ops._chips import resolve_soc
-from torch_cann_ops._routes import AI_CORE, UNKNOWN
+from torch_cann_ops._chip.names import resolve_soc
+from torch_cann_ops._chip.routes import AI_CORE, UNKNOWN
 
 _LAZY_KEYS = (DispatchKey.Conjugate, DispatchKey.Negative, DispatchKey.ZeroTensor)
 _set_excluded = torch._C._dispatch_tls_set_dispatch_key_excluded

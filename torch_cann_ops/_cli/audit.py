@@ -10,8 +10,8 @@ import traceback
 from pathlib import Path
 
 from torch_cann_ops._audit.watch import audit
-from torch_cann_ops._chips import resolve_soc
-from torch_cann_ops._routes import REFUSED
+from torch_cann_ops._chip.names import resolve_soc
+from torch_cann_ops._chip.routes import REFUSED
 
 
 def _run_as_main(script: Path, arguments: list[str]) -> int:

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import torch
 
 from torch_cann_ops import _ops
-from torch_cann_ops._indexing import sliced
-from torch_cann_ops._table import SLICE_BACKWARD
+from torch_cann_ops._ops.indexing import sliced
+from torch_cann_ops._ops.table import SLICE_BACKWARD
 
 _DTYPE_NAMES = """bool uint8 int8 float8_e4m3fn float8_e5m2 int16 uint16 float16 bfloat16 int32
     uint32 float32 complex32 int64 uint64 float64 complex64 complex128"""

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torch
 
-from torch_cann_ops._chips import MODELLED_CANN
+from torch_cann_ops._chip.names import MODELLED_CANN
 from torch_cann_ops._cli import info
 from torch_cann_ops._cli.cases import CASES, DTYPES, matches, spares_its_neighbours
 from torch_cann_ops._cli.cures import CURES, verify

@@ -13,11 +13,11 @@ import torch
 from torch import Tensor
 
 from torch_cann_ops._audit.watch import audit
-from torch_cann_ops._chips import family_of
+from torch_cann_ops._chip.names import family_of
+from torch_cann_ops._chip.routes import AI_CORE, ENGINES, REFUSED
 from torch_cann_ops._cli.cases import every_pattern, same_bits
 from torch_cann_ops._enable.counts import calls_taken
 from torch_cann_ops._enable.switch import disable, forced
-from torch_cann_ops._routes import AI_CORE, ENGINES, REFUSED
 
 _INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 

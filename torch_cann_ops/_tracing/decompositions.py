@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch._ops import OperatorBase
 
-from torch_cann_ops._table import LONGEST_STEP, OPS, Op, Range, ShapeRule
+from torch_cann_ops._ops.table import LONGEST_STEP, OPS, Op, Range, ShapeRule
 
 aten = torch.ops.aten
 

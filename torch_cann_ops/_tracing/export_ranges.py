@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-from torch_cann_ops._table import LONGEST_STEP
+from torch_cann_ops._ops.table import LONGEST_STEP
 
 
 def _narrow(shape_env: Any, learn: Callable[[Any], None], guard: Any) -> None:

@@ -12,7 +12,7 @@ import torch
 from torch.fx import Node
 
 from torch_cann_ops._native import libraries, load
-from torch_cann_ops._table import OPS, SLICE_V2, STRIDED_SLICE, Op
+from torch_cann_ops._ops.table import OPS, SLICE_V2, STRIDED_SLICE, Op
 from torch_cann_ops._tracing.mutation import follows_a_write
 
 # What a private name that has moved, or changed its arguments, raises.

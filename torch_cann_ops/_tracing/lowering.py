@@ -19,7 +19,7 @@ from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.utils._sympy.functions import FloorDiv, ModularIndexing
 
-from torch_cann_ops._table import FLIP, LONGEST_STEP, STRIDED_SLICE, Op, Range, ShapeRule
+from torch_cann_ops._ops.table import FLIP, LONGEST_STEP, STRIDED_SLICE, Op, Range, ShapeRule
 from torch_cann_ops._tracing.mutation import follows_a_write
 
 _FUSIBLE_DTYPES = {

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from torch_cann_ops._table import OPS, Op
+from torch_cann_ops._ops.table import OPS, Op
 from torch_cann_ops._tracing.export_ranges import watching_guards
 from torch_cann_ops._tracing.import_hook import import_after
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from torch_cann_ops._table import MAX_RANK, OPS, Op
+from torch_cann_ops._ops.table import MAX_RANK, OPS, Op
 
 
 def _on_axes(op: Op, x: torch.Tensor, lists: Any, axes: list[int]) -> torch.Tensor:

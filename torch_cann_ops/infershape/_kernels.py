@@ -10,8 +10,8 @@ from typing import Any
 
 import torch
 
-from torch_cann_ops._routes import native_route, our_route
-from torch_cann_ops._table import FLIP, LONGEST_STEP, Op
+from torch_cann_ops._chip.routes import native_route, our_route
+from torch_cann_ops._ops.table import FLIP, LONGEST_STEP, Op
 from torch_cann_ops.infershape._context import NodeContext
 from torch_cann_ops.infershape._shapes import UNKNOWN, Shape, is_unknown_rank
 

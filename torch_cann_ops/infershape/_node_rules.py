@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from torch_cann_ops._arguments import as_list
-from torch_cann_ops._table import BY_QUALIFIED_NAME, FLIP, MAX_RANK, SLICE_V2, Op, ShapeRule
+from torch_cann_ops._ops.arguments import as_list
+from torch_cann_ops._ops.table import BY_QUALIFIED_NAME, FLIP, MAX_RANK, SLICE_V2, Op, ShapeRule
 from torch_cann_ops.infershape import _rules
 from torch_cann_ops.infershape._context import NodeContext
 from torch_cann_ops.infershape._shapes import Shape, ShapeError, unknown_rank

@@ -11,7 +11,7 @@ import torch
 from torch.export import ExportedProgram
 from torch.fx import Graph, GraphModule, Node
 
-from torch_cann_ops._chips import resolve_soc
+from torch_cann_ops._chip.names import resolve_soc
 from torch_cann_ops._text import table
 from torch_cann_ops.infershape._context import NodeContext, TensorInfo
 from torch_cann_ops.infershape._from_torch import value_of

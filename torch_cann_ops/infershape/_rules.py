@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from torch_cann_ops._arguments import as_list
-from torch_cann_ops._ops import Ints
-from torch_cann_ops._table import FLIP, MAX_RANK, SLICE_V2, STRIDED_SLICE, Op, Range
+from torch_cann_ops._ops.arguments import as_list
+from torch_cann_ops._ops.table import FLIP, MAX_RANK, SLICE_V2, STRIDED_SLICE, Op, Range
+from torch_cann_ops._ops.wrappers import Ints
 from torch_cann_ops.infershape._shapes import (
     UNKNOWN,
     Shape,

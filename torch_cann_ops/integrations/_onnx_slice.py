@@ -6,8 +6,8 @@ import abc
 from collections.abc import Sequence
 from typing import Any
 
-from torch_cann_ops._arguments import INT64_MAX, INT64_MIN
-from torch_cann_ops._table import FLIP, LONGEST_STEP, Op
+from torch_cann_ops._ops.arguments import INT64_MAX, INT64_MIN
+from torch_cann_ops._ops.table import FLIP, LONGEST_STEP, Op
 
 
 class Builder(abc.ABC):

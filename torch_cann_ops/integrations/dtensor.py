@@ -11,7 +11,7 @@ from torch.distributed.tensor import DTensor, Replicate
 from torch.distributed.tensor._dtensor_spec import DTensorSpec, TensorMeta
 from torch.distributed.tensor._redistribute import redistribute_local_tensor
 
-from torch_cann_ops._table import OPS, Op, ShapeRule
+from torch_cann_ops._ops.table import OPS, Op, ShapeRule
 
 
 def _stays(placement: Any, touched: list[int]) -> bool:

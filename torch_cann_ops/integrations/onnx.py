@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from torch_cann_ops._table import FLIP, SLICE_V2, STRIDED_SLICE, Op
+from torch_cann_ops._ops.table import FLIP, SLICE_V2, STRIDED_SLICE, Op
 from torch_cann_ops.integrations._onnx_slice import Builder, translate
 
 _OPS = (FLIP, SLICE_V2, STRIDED_SLICE)

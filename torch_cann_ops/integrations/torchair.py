@@ -16,7 +16,7 @@ from torchair import register_fx_node_ge_converter
 from torchair._ge_concrete_graph import ge_apis as ge
 from torchair.ge import Const, DataType
 
-from torch_cann_ops._table import FLIP, LONGEST_STEP, SLICE_BACKWARD, SLICE_V2, STRIDED_SLICE
+from torch_cann_ops._ops.table import FLIP, LONGEST_STEP, SLICE_BACKWARD, SLICE_V2, STRIDED_SLICE
 
 
 def _tensor(values: Any) -> Any:

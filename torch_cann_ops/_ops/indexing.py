@@ -8,12 +8,12 @@ import torch
 from torch.compiler import is_dynamo_compiling
 from torch.fx import Proxy
 
-from torch_cann_ops._arguments import check_tensor
-from torch_cann_ops._assignment import assign
-from torch_cann_ops._basic_index import read_index, reshaped
 from torch_cann_ops._native.load import shortcut_to
-from torch_cann_ops._ops import run
-from torch_cann_ops._table import STRIDED_SLICE
+from torch_cann_ops._ops.arguments import check_tensor
+from torch_cann_ops._ops.assignment import assign
+from torch_cann_ops._ops.basic_index import read_index, reshaped
+from torch_cann_ops._ops.table import STRIDED_SLICE
+from torch_cann_ops._ops.wrappers import run
 
 _get_item, _set_small_item = map(shortcut_to, ("get_item", "set_small_item"))
 

@@ -9,10 +9,10 @@ import torch
 from torch.compiler import is_dynamo_compiling
 from torch.fx import Proxy
 
-from torch_cann_ops._arguments import check_tensor, flip_lists, slice_lists
-from torch_cann_ops._layouts import in_memory_order
 from torch_cann_ops._native.load import shortcut_to
-from torch_cann_ops._table import FLIP, SLICE_V2, STRIDED_SLICE, Op
+from torch_cann_ops._ops.arguments import check_tensor, flip_lists, slice_lists
+from torch_cann_ops._ops.layouts import in_memory_order
+from torch_cann_ops._ops.table import FLIP, SLICE_V2, STRIDED_SLICE, Op
 
 Int = SupportsIndex | torch.SymInt
 Ints = Iterable[Int] | Int

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch._ops import OpOverload
 
-from torch_cann_ops._table import COMPOSITE, Op, ShapeRule
+from torch_cann_ops._ops.table import COMPOSITE, Op, ShapeRule
 
 aten = torch.ops.aten
 

@@ -8,11 +8,8 @@ from typing import Any
 import torch
 
 from torch_cann_ops import _ops
-from torch_cann_ops._basic_index import read_index
-from torch_cann_ops._chips import family_of, notes_on, resolve_soc
-from torch_cann_ops._indexing import sliced
-from torch_cann_ops._layouts import in_memory_order
-from torch_cann_ops._routes import (
+from torch_cann_ops._chip.names import family_of, notes_on, resolve_soc
+from torch_cann_ops._chip.routes import (
     AI_CORE,
     REFUSED,
     UNKNOWN,
@@ -23,7 +20,10 @@ from torch_cann_ops._routes import (
     native_routes,
     our_route,
 )
-from torch_cann_ops._table import FLIP, OPS, SLICE_BACKWARD, STRIDED_SLICE, Op, ShapeRule
+from torch_cann_ops._ops.basic_index import read_index
+from torch_cann_ops._ops.indexing import sliced
+from torch_cann_ops._ops.layouts import in_memory_order
+from torch_cann_ops._ops.table import FLIP, OPS, SLICE_BACKWARD, STRIDED_SLICE, Op, ShapeRule
 
 aten = torch.ops.aten
 _NATIVE_FLIP = (

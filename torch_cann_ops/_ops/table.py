@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import torch
 from torch._ops import OpOverload
 
-from torch_cann_ops import _arguments
 from torch_cann_ops._native import load  # noqa: F401  (it defines the ops)
+from torch_cann_ops._ops import arguments
 
 COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 MAX_RANK: int = torch.ops.cann_internal.max_rank()
@@ -73,10 +73,10 @@ def _op(name: str, axes_position: int, shape_rule: ShapeRule, complete: Any) -> 
     return Op(name, overload, window, axes_position, shape_rule, functools.partial(complete, name))
 
 
-FLIP = _op("flip", 0, ShapeRule.SAME, _arguments.flip_lists)
-SLICE_V2 = _op("slice_v2", 2, ShapeRule.LENGTHS, _arguments.slice_lists)
-STRIDED_SLICE = _op("strided_slice", 2, ShapeRule.LENGTHS, _arguments.slice_lists)
-SLICE_BACKWARD = _op("slice_backward", 3, ShapeRule.SIZES, _arguments.gradient_lists)
+FLIP = _op("flip", 0, ShapeRule.SAME, arguments.flip_lists)
+SLICE_V2 = _op("slice_v2", 2, ShapeRule.LENGTHS, arguments.slice_lists)
+STRIDED_SLICE = _op("strided_slice", 2, ShapeRule.LENGTHS, arguments.slice_lists)
+SLICE_BACKWARD = _op("slice_backward", 3, ShapeRule.SIZES, arguments.gradient_lists)
 
 OPS = (FLIP, SLICE_V2, STRIDED_SLICE, SLICE_BACKWARD)
 BY_QUALIFIED_NAME = {op.overload.name(): op for op in OPS}

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.fx import Proxy
 
-from torch_cann_ops._arguments import INT64_MAX, as_integer, holds, shown, slice_lists
+from torch_cann_ops._ops.arguments import INT64_MAX, as_integer, holds, shown, slice_lists
 
 
 def _integer(value: Any, rule: str) -> Any:

@@ -6,11 +6,11 @@ from typing import Any
 
 import torch
 
-from torch_cann_ops._arguments import clamped, holds, shown
-from torch_cann_ops._basic_index import read_index, reshaped
 from torch_cann_ops._enable.switch import assigning
-from torch_cann_ops._ops import flip, run
-from torch_cann_ops._table import LONGEST_STEP, MAX_RANK, STRIDED_SLICE
+from torch_cann_ops._ops.arguments import clamped, holds, shown
+from torch_cann_ops._ops.basic_index import read_index, reshaped
+from torch_cann_ops._ops.table import LONGEST_STEP, MAX_RANK, STRIDED_SLICE
+from torch_cann_ops._ops.wrappers import flip, run
 
 
 def _rising(x: torch.Tensor, axis: int, start: Any, end: Any, step: Any) -> torch.Tensor:

@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from torch_cann_ops._arguments import holds, shown
-from torch_cann_ops._table import Op
+from torch_cann_ops._ops.arguments import holds, shown
+from torch_cann_ops._ops.table import Op
 
 
 def _by_falling_stride(x: torch.Tensor) -> list[int]:

@@ -1,0 +1,19 @@
+"""A pickle names the module of each function and class in it, as does a pickled torch.fx graph."""
+
+import importlib
+import sys
+
+# The names that format 2 stored, and where their contents are.
+_MODULES = {
+    "_arguments": "_ops.arguments",
+    "_indexing": "_ops.indexing",
+    "_explain": "_chip.explain",
+    "_routes": "_chip.routes",
+    "_switch": "_enable.switch",
+}
+
+
+def register() -> None:
+    """Lets each stored name be imported."""
+    for stored, present in _MODULES.items():
+        sys.modules[f"{__package__}.{stored}"] = importlib.import_module(f".{present}", __package__)
