@@ -1,5 +1,6 @@
 // The model of CANN: what version 9.0 does with a call. docs/architecture.md names the vendor's
-// files behind each rule, and tests/test_model.py holds it to answers from CANN's own host code.
+// files behind each rule, and tests/chip/test_model.py holds it to answers from CANN's own host
+// code.
 #pragma once
 
 #include "cann/call.h"

@@ -10,7 +10,7 @@ import torch.distributed as dist
 from torch.distributed.tensor import DTensor, Partial, Replicate, Shard, distribute_tensor
 from torch.distributed.tensor.debug import CommDebugMode
 
-from tests.support import MAX, MIN, SS, F, S
+from tests.helpers.support import MAX, MIN, SS, F, S
 from torch_cann_ops import sliced
 
 # Each with the axes that it touches. Calls that differ only in their lists follow one another.

@@ -6,8 +6,8 @@ import onnxruntime
 import pytest
 import torch
 
-from tests.cases import valid_cases
-from tests.support import MAX, MIN
+from tests.helpers.cases import valid_cases
+from tests.helpers.support import MAX, MIN
 from torch_cann_ops import flip, slice_v2, sliced, strided_slice
 from torch_cann_ops.integrations.onnx import register, translation_table
 

@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from tests import fake_cann
-from tests.support import ROOT, apis, object_of
-from tests.test_docs import PAGES, blocks, check_blocks
+from tests.helpers.support import ROOT, apis, object_of
+from tests.packaging.test_docs import PAGES, blocks, check_blocks
 from torch_cann_ops._native import libraries, load
 
 

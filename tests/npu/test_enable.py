@@ -8,8 +8,16 @@ import torch
 import torch_npu
 
 from tests import fake_cann
-from tests.movements import Movements, fresh
-from tests.support import apis, bytes_of, engines, random_bits, reaching_aclnn, to_device, verdicts
+from tests.helpers.movements import Movements, fresh
+from tests.helpers.support import (
+    apis,
+    bytes_of,
+    engines,
+    random_bits,
+    reaching_aclnn,
+    to_device,
+    verdicts,
+)
 from torch_cann_ops import calls_taken, enable, sliced
 from torch_cann_ops._chip.routes import ENGINES
 from torch_cann_ops._cli.cases import DTYPES

@@ -8,7 +8,7 @@ import torch
 
 from tests import fake_cann
 from tests.fake_cann.build import environment
-from tests.support import MIN, SS, F, run_python
+from tests.helpers.support import MIN, SS, F, run_python
 
 
 def call(x):

@@ -5,9 +5,10 @@ import torch
 import torch_npu
 from hypothesis import assume, given, settings
 
-from tests import fake_cann, strategies
-from tests.answers import ANSWERS
-from tests.support import (
+from tests import fake_cann
+from tests.helpers import strategies
+from tests.helpers.answers import ANSWERS
+from tests.helpers.support import (
     BACKWARD,
     MAX,
     MIN,
@@ -23,7 +24,7 @@ from tests.support import (
     to_device,
     verdicts,
 )
-from tests.test_values import check_write
+from tests.ops.test_values import check_write
 from torch_cann_ops import explain, sliced
 from torch_cann_ops._cli.cases import DTYPES
 

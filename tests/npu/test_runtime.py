@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from tests import fake_cann
-from tests.support import MAX, MIN, SS, F, S, run_python
+from tests.helpers.support import MAX, MIN, SS, F, S, run_python
 
 QUEUE_IS_ON = os.environ.get("TASK_QUEUE_ENABLE") != "0"
 

@@ -9,7 +9,7 @@ import torch
 
 from tests import fake_cann
 from tests.fake_cann.build import environment
-from tests.support import run_python
+from tests.helpers.support import run_python
 from torch_cann_ops._native import load
 
 CHIPS = ["Ascend910B", "Ascend910B4-1", "Ascend910_9391", "Ascend950PR_9599", "Ascend310P3"]
@@ -136,7 +136,7 @@ def test_enable_on_other_chips(soc):
 
 def test_the_example_trains_on_the_npu(capsys):
     from examples import train_tiny_net
-    from tests.host_arithmetic import host_arithmetic
+    from tests.helpers.host_arithmetic import host_arithmetic
 
     with fake_cann.launches() as seen, host_arithmetic():
         train_tiny_net.main()

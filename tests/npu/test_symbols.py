@@ -1,6 +1,6 @@
 """Here, because it takes all three libraries to tell which symbols are called."""
 
-from tests.support import symbols
+from tests.helpers.support import symbols
 from torch_cann_ops._native import libraries, load
 
 

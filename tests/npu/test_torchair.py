@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 import torch
 
-from tests.cases import valid_cases
-from tests.support import MAX, MIN, SS
+from tests.helpers.cases import valid_cases
+from tests.helpers.support import MAX, MIN, SS
 from torch_cann_ops import flip, slice_v2, strided_slice
 
 
