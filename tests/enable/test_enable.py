@@ -9,7 +9,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 import torch_cann_ops
 from benchmarks.blocks import BLOCKS
-from tests.helpers.movements import Movements, fresh, storage_bytes
+from tests.helpers.movements import Movements, fresh, model, storage_bytes
 from tests.helpers.support import bytes_of, run_python
 from torch_cann_ops import calls_taken, enable
 from torch_cann_ops._cli.cases import DTYPES
@@ -170,11 +170,6 @@ def test_unusual_calls_are_torchs(function):
     assert_unchanged(function, lambda: [x.clone()])
 
 
-def model(x):
-    both = torch.cat([x[:, ::2], x.flip(0)[:, 1::2]], 1).roll((1, 2), (0, 1))
-    return torch.nn.functional.pad(both.t().contiguous(), (1, 1))
-
-
 @pytest.mark.parametrize("mode", ["real", "fake", "symbolic"])
 def test_traced_graphs_are_torchs(mode):
     def graph():
@@ -200,7 +195,7 @@ def test_inference_mode_meta_and_vmap():
 def test_switching_while_other_threads_run():
     code = """
         import threading, torch, torch_cann_ops
-        from tests.enable.test_enable import model
+        from tests.helpers.movements import model
         x = torch.rand(60, 80)
         expected, right = model(x), []
         def work():

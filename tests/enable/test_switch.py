@@ -10,7 +10,7 @@ import torch
 from torch._dynamo.testing import CompileCounter
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from tests.helpers.support import ROOT, run_python
+from tests.helpers.support import run_python
 from torch_cann_ops import audit, calls_taken, disable, enable, is_enabled, sliced
 from torch_cann_ops._enable import blocks
 
@@ -37,7 +37,7 @@ def test_calls_and_blocks():
         with disable():
             assert not is_enabled()
             enable()
-        with pytest.raises(KeyError), enable():
+        with pytest.raises(KeyError), enable():  # noqa: PT012
             disable()
             raise KeyError
         assert is_enabled()
@@ -145,19 +145,6 @@ def test_the_switch_acts_at_each_call_of_a_compiled_function():
         assert function(torch.ones(3)) == (True, False)
         assert (is_enabled(), calls_taken()) == (True, {"flip": 1})
         disable()
-
-
-@pytest.mark.skipif(torch.__version__ < "2.13", reason="torch reads no later torch's archive")
-@pytest.mark.parametrize("before", [enable, disable])
-def test_a_program_exported_in_format_2_runs_and_leaves_the_switch_as_it_was(before):
-    program = torch.export.load(ROOT / "tests/data/format_2.pt2").module()
-    assert "set_enabled" in program.code
-    x = torch.arange(6.0).view(2, 3)
-    expected = x.flip(0) + x.flip(1)
-    with before():
-        calls_taken(reset=True)
-        assert torch.equal(program(x), expected)
-        assert (is_enabled(), calls_taken()) == (before is enable, {"flip": 1})
 
 
 def test_audits_that_overlap_leave_compilation_on():

@@ -157,3 +157,8 @@ def fresh(inputs, device):
         for x in inputs
     ]
     return [to_device(x, device) for x in copies]
+
+
+def model(x):
+    both = torch.cat([x[:, ::2], x.flip(0)[:, 1::2]], 1).roll((1, 2), (0, 1))
+    return torch.nn.functional.pad(both.t().contiguous(), (1, 1))

@@ -15,7 +15,6 @@ import torch
 
 import torch_cann_ops  # noqa: F401
 from tests import fake_cann
-from torch_cann_ops import _model
 from torch_cann_ops._native import build, compiler, store
 
 ROOT = Path(__file__).parents[2]
@@ -102,26 +101,6 @@ def reaching_aclnn(device, expected=True):
     assert bool(seen) == expected
 
 
-def verdicts(seen):
-    """What the model of CANN says of the launches that the stand-in logged, on the present chip."""
-    soc = torch.npu.get_device_name()
-    apis = [launch["api"].replace("FillTensor", "FillScalar") for launch in seen]
-    return [_model.judge(api, launch["args"], soc) for api, launch in zip(apis, seen)]
-
-
-def engines(seen):
-    return {verdict.engine for verdict in verdicts(seen)}
-
-
-def apis(seen):
-    return [launch["api"].removeprefix("aclnn") for launch in seen]
-
-
-def named(launch):
-    """A launch's arguments, as its source, target, axes and so on."""
-    return dict(zip(_model.ARGUMENTS[launch["api"]], launch["args"]))
-
-
 def object_of(library, unit):
     return build.object_path(library, unit, compiler.find(library), store.cache_folder())
 
@@ -149,3 +128,17 @@ def run_python(code, *arguments, env=None, python=sys.executable, cwd=ROOT, chec
 def symbols(*arguments):
     lines = subprocess.check_output(["nm", "--demangle", *arguments], text=True).splitlines()
     return {line[19:] for line in lines}
+
+
+def check_write(run, op, x, lists, device, watch=True):
+    """slice_backward puts values, here with their axes stored in reverse order, into zeros."""
+    if op is F:
+        return
+    expected = np.zeros((*x.shape, x.itemsize), np.uint8)
+    window = expected[index_of(op, x.dim(), lists)]
+    values = random_bits(window.shape[:-1][::-1], x.dtype).permute([*range(x.dim())][::-1])
+    window[...] = bytes_of(values)
+    moved = to_device(values, device)
+    with reaching_aclnn(device if watch else None, x.numel() > 0):
+        result = run(moved, [x.shape[axis] for axis in lists[2]], *lists)
+    np.testing.assert_array_equal(bytes_of(result), expected, strict=True)

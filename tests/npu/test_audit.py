@@ -3,9 +3,9 @@
 import pytest
 import torch
 
+from tests.helpers.launches import attempt
 from tests.helpers.movements import Movements, fresh
 from tests.helpers.support import random_bits
-from tests.npu.test_enable import attempt
 from torch_cann_ops import audit, enable
 from torch_cann_ops._audit.calls import BUILT_FROM_OTHERS
 from torch_cann_ops._chip.routes import ENGINES

@@ -5,15 +5,16 @@ import pytest
 import torch
 
 from tests import fake_cann
-from tests.helpers.support import ROOT, apis, object_of
-from tests.packaging.test_docs import PAGES, blocks, check_blocks
+from tests.helpers.launches import apis
+from tests.helpers.pages import PAGES, blocks, check_blocks
+from tests.helpers.support import ROOT, object_of
 from torch_cann_ops._native import libraries, load
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, True)], ids=lambda p: p.name)
 @pytest.mark.slow
 def test_code_for_the_npu(page, tmp_path):
-    without_graph_engine = "from tests.npu.test_torchair import mock_binary\nmock_binary()\n"
+    without_graph_engine = "from tests.helpers.graph_engine import mock_binary\nmock_binary()\n"
     check_blocks([(without_graph_engine, ""), *blocks(page, npu=True)], tmp_path)
 
 

@@ -7,17 +7,9 @@ import pytest
 import torch
 import torch_npu
 
-from tests import fake_cann
+from tests.helpers.launches import apis, attempt, verdicts
 from tests.helpers.movements import Movements, fresh
-from tests.helpers.support import (
-    apis,
-    bytes_of,
-    engines,
-    random_bits,
-    reaching_aclnn,
-    to_device,
-    verdicts,
-)
+from tests.helpers.support import bytes_of, random_bits, reaching_aclnn, to_device
 from torch_cann_ops import calls_taken, enable, sliced
 from torch_cann_ops._chip.routes import ENGINES
 from torch_cann_ops._cli.cases import DTYPES
@@ -31,18 +23,6 @@ READS, WRITES = ("flip", "cat", "index", "gather", "select"), ("copy", "assign",
 
 def on_the_ai_cpu(calls):
     return sum(verdict.ai_cpu_kernels for verdict in verdicts(calls))
-
-
-def attempt(function, inputs):
-    """The worst engine, the calls, and the result."""
-    result = None
-    with fake_cann.launches() as seen:
-        try:
-            result = function(*inputs)
-        except RuntimeError as error:
-            assert "is not supported" in str(error)  # noqa: PT017
-    worst = max(engines(seen), key=ENGINES.index, default="AI Core")
-    return "refused" if result is None else worst, seen, result
 
 
 @pytest.mark.parametrize("cure", [c for c in CURES if "npu" in c.devices], ids=lambda c: c.name)

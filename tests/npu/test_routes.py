@@ -8,6 +8,7 @@ from hypothesis import assume, given, settings
 from tests import fake_cann
 from tests.helpers import strategies
 from tests.helpers.answers import ANSWERS
+from tests.helpers.launches import apis, engines, named, verdicts
 from tests.helpers.support import (
     BACKWARD,
     MAX,
@@ -15,16 +16,12 @@ from tests.helpers.support import (
     SS,
     F,
     S,
-    apis,
     assert_exact,
-    engines,
+    check_write,
     index_of,
-    named,
     random_bits,
     to_device,
-    verdicts,
 )
-from tests.ops.test_values import check_write
 from torch_cann_ops import explain, sliced
 from torch_cann_ops._cli.cases import DTYPES
 

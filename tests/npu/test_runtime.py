@@ -8,21 +8,10 @@ import pytest
 import torch
 
 from tests import fake_cann
-from tests.helpers.support import MAX, MIN, SS, F, S, run_python
+from tests.helpers.mixed_calls import check_compiled, expected_of, mixed_calls, values_of
+from tests.helpers.support import MAX, F, run_python
 
 QUEUE_IS_ON = os.environ.get("TASK_QUEUE_ENABLE") != "0"
-
-
-def mixed_calls(x):
-    return F(x, [0]), S(x, [1], [MAX], [1], [2]), SS(x, [-1], [MIN], [1], [-2])
-
-
-def expected_of(x):
-    return [x.flip(0).tolist(), x[:, 1::2].tolist(), x.flip(1)[:, ::2].tolist()]
-
-
-def values_of(results):
-    return [result.cpu().tolist() for result in results]
 
 
 def test_a_call_stays_behind_queued_work_and_does_not_wait_for_it():
@@ -106,15 +95,6 @@ def test_graph_capture_and_replay():
         assert values_of(results) == expected_of(fresh)
 
 
-def check_compiled(backend):
-    compiled = torch.compile(mixed_calls, backend=backend, fullgraph=True, dynamic=False)
-    with fake_cann.launches() as seen:
-        for _ in range(3):
-            x = torch.rand(3, 5)
-            assert values_of(compiled(x.npu())) == expected_of(x)
-    return {launch["api"] for launch in seen}
-
-
 def test_aot_eager():
     assert check_compiled("aot_eager") == {"aclnnFlip", "aclnnSliceV2"}
 
@@ -123,7 +103,7 @@ def test_aot_eager():
 def test_npugraph_ex():
     # In a process of its own: after npugraph_ex, torchair no longer imports.
     code = """
-        from tests.npu.test_runtime import check_compiled, fake_cann
+        from tests.helpers.mixed_calls import check_compiled, fake_cann
         print({"aclnnFlip", "aclnnSliceV2"} <= check_compiled("npugraph_ex"))
         print(fake_cann.counter("replays") > 0)
     """

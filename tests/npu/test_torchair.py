@@ -10,6 +10,7 @@ import pytest
 import torch
 
 from tests.helpers.cases import valid_cases
+from tests.helpers.graph_engine import mock_binary
 from tests.helpers.support import MAX, MIN, SS
 from torch_cann_ops import flip, slice_v2, strided_slice
 
@@ -78,11 +79,6 @@ def evaluate(graph, inputs):
         return GE_OPS[node.type](*inputs_of_node, *(node.attr[mask].i for mask in masks))
 
     return value(next(node.name for node in graph.op if node.type == "NetOutput"))
-
-
-def mock_binary():
-    """torchair's binary part needs the graph engine. Building a graph does not."""
-    sys.modules["torchair.core._torchair"] = mock.MagicMock(TorchNpuGraphBase=mock.MagicMock)
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,8 @@ from torch.utils.dlpack import to_dlpack
 
 from tests import fake_cann
 from tests.fake_cann.build import environment
-from tests.helpers.support import ROOT, apis, bytes_of, object_of, run_python, verdicts
+from tests.helpers.launches import apis, verdicts
+from tests.helpers.support import ROOT, bytes_of, object_of, run_python
 from torch_cann_ops import calls_taken, enable, flip, slice_v2
 from torch_cann_ops._cli import check, cures
 from torch_cann_ops._native import libraries, load

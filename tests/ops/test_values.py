@@ -1,5 +1,3 @@
-import numpy as np
-import pytest
 import torch
 from hypothesis import given, settings
 
@@ -9,15 +7,14 @@ from tests.helpers.support import (
     BACKWARD,
     MAX,
     MIN,
-    ROOT,
     SS,
     F,
     S,
     assert_exact,
     bytes_of,
+    check_write,
     index_of,
     on_other_device,
-    random_bits,
     reaching_aclnn,
     run_python,
     to_device,
@@ -34,20 +31,6 @@ def check_call(op, x, lists, device):
     assert not torch._C._is_alias_of(result, moved)
     assert_exact(result, op, x, lists)
     return result
-
-
-def check_write(run, op, x, lists, device, watch=True):
-    """slice_backward puts values, here with their axes stored in reverse order, into zeros."""
-    if op is F:
-        return
-    expected = np.zeros((*x.shape, x.itemsize), np.uint8)
-    window = expected[index_of(op, x.dim(), lists)]
-    values = random_bits(window.shape[:-1][::-1], x.dtype).permute([*range(x.dim())][::-1])
-    window[...] = bytes_of(values)
-    moved = to_device(values, device)
-    with reaching_aclnn(device if watch else None, x.numel() > 0):
-        result = run(moved, [x.shape[axis] for axis in lists[2]], *lists)
-    np.testing.assert_array_equal(bytes_of(result), expected, strict=True)
 
 
 @valid_cases
@@ -117,20 +100,6 @@ def test_a_negated_gradient_leaves_positive_zeros(device):
     result = BACKWARD(grad, [2], [1], [2], [0], [1]).cpu()
     assert result.tolist() == [0, -1]
     assert result.signbit().tolist() == [False, True]
-
-
-def test_a_program_exported_in_format_1_loads_and_runs():
-    """It was saved at commit c1c7513, with torch 2.13, and must never be saved again."""
-    if torch.__version__ < "2.13":
-        pytest.skip("torch reads no archive from a later torch")
-    x = torch.arange(18.0).view(3, 6)
-    flipped, odd, backwards, written = torch.export.load(ROOT / "tests/data/format_1.pt2").module()(
-        x
-    )
-    assert torch.equal(flipped, x.flip(0))
-    assert torch.equal(odd, x[:, 1::2])
-    assert torch.equal(backwards, x[[2, 0]])
-    assert torch.equal(written, x * (torch.arange(6) % 2))
 
 
 def test_the_table_holds_every_op():

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from tests.helpers.cases import valid_cases
+from tests.helpers.exported import ROW_COUNTS, Model, exported
 from tests.helpers.support import MAX, MIN, SS, beyond_torch_2_7, run_python
-from tests.tracing.test_compile import ROW_COUNTS, Model, exported
 from torch_cann_ops import decompositions, flip, slice_v2, sliced, strided_slice
 
 pytestmark = pytest.mark.filterwarnings(

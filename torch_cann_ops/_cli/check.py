@@ -16,7 +16,7 @@ from torch_cann_ops._cli import info
 from torch_cann_ops._cli.cases import CASES, DTYPES, matches, spares_its_neighbours
 from torch_cann_ops._cli.cures import CURES, verify
 
-# For a dtype: whether the result is right, a remark on a right one, or None if nothing of ours runs.
+# For a dtype: whether the result is right, a remark on a right one, or None if none of ours runs.
 Check = Callable[[torch.dtype], bool | str | None]
 
 DEVICE_FILES = Path("/dev")

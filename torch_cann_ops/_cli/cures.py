@@ -1,4 +1,4 @@
-"""A call of each op that `enable()` serves. `check` verifies them, and the NPU benchmark times them."""
+"""A call of each op that `enable()` serves. `check` verifies them, and a benchmark times them."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 @dataclass(frozen=True)
 class Cure:
-    """`code` is an expression of the names that `inputs` gives. An A2 is troubled by it in `dtype`."""
+    """`code` is an expression of the names that `inputs` gives. It troubles an A2 in `dtype`."""
 
     name: str
     op: str

@@ -30,7 +30,7 @@ def _uncompiled(function: Callable[..., _T], *arguments: Any) -> _T:
 
 
 class Switched(contextlib.AbstractContextManager[None]):
-    """The switch has been thrown already. A ``with`` or a decorated function limits that to itself."""
+    """The switch is thrown already. A ``with`` or a decorated function limits that to itself."""
 
     def __init__(self, setting: Setting) -> None:
         self._entry = blocks.Entry(setting, weakref.ref(self))
