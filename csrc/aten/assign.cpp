@@ -12,7 +12,7 @@
 namespace cann_ops::aten {
 namespace {
 
-bool is_writable(const at::Tensor& self) {
+bool is_plain_target(const at::Tensor& self) {
   return is_ordinary(self) && self.numel() > 0 && !may_overlap_itself(view_of(self));
 }
 
@@ -86,7 +86,7 @@ struct Copy {
     if (!is_staged(self, source)) {
       return copy_route(chip, self, source);
     }
-    if (!is_writable(self) || !is_ordinary(source) || self.dtype() != source.dtype() ||
+    if (!is_plain_target(self) || !is_ordinary(source) || self.dtype() != source.dtype() ||
         !broadcast(view_of(source), Shape<int64_t>::of(self.sizes()))) {
       return std::nullopt;
     }
@@ -127,7 +127,7 @@ struct FillScalar : NotOnCpu {
     if (fill && is_ordinary(self) && self.numel() == 0) {
       return route::Route{};
     }
-    if (!fill || !is_writable(self)) {
+    if (!fill || !is_plain_target(self)) {
       return std::nullopt;
     }
     return route::plan_fill(operand_of(self, route::kOutput), *fill, chip);

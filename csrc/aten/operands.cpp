@@ -9,23 +9,25 @@
 namespace cann_ops::aten {
 namespace {
 
-// Every byte of the tensor is at `first` plus up to `extent`, give or take multiples of `period`.
-struct Stripe {
+// A range of addresses, in bytes.
+struct ByteRange {
   int64_t first;
-  int64_t extent;
+  int64_t length;
 };
 
-// A period of 0 stands for none. A meta tensor has no address, so it counts from zero.
-Stripe stripe_of(const at::TensorBase& tensor, int64_t period) {
+// The range that holds the tensor's bytes when addresses are taken modulo `period`: an axis whose
+// stride is a multiple of the period adds nothing to it. A period of 0 gives the plain range. A
+// meta tensor has no address, so its storage is taken to start at zero.
+ByteRange range_modulo(const at::TensorBase& tensor, int64_t period) {
   const int64_t width = tensor.element_size();
   const auto base =
       reinterpret_cast<intptr_t>(tensor.is_meta() ? nullptr : tensor.storage().data());
-  Stripe stripe{base + tensor.storage_offset() * width, width};
+  ByteRange range{base + tensor.storage_offset() * width, width};
   for (int64_t dim = 0; dim < tensor.dim(); ++dim) {
     const int64_t stride = tensor.stride(dim) * width;
-    stripe.extent += period != 0 && stride % period == 0 ? 0 : (tensor.size(dim) - 1) * stride;
+    range.length += period != 0 && stride % period == 0 ? 0 : (tensor.size(dim) - 1) * stride;
   }
-  return stripe;
+  return range;
 }
 
 }  // namespace
@@ -64,17 +66,19 @@ bool may_overlap(const at::TensorBase& a, const at::TensorBase& b) {
   if (a.is_meta() && !a.is_alias_of(b)) {
     return false;
   }
-  const Stripe all_of_a = stripe_of(a, 0);
-  const Stripe all_of_b = stripe_of(b, 0);
+  const ByteRange all_of_a = range_modulo(a, 0);
+  const ByteRange all_of_b = range_modulo(b, 0);
   const int64_t distance = all_of_b.first - all_of_a.first;
-  if (distance >= all_of_a.extent || -distance >= all_of_b.extent) {
+  if (distance >= all_of_a.length || -distance >= all_of_b.length) {
     return false;
   }
-  // Two halves of each row, or even and odd columns, take turns within one of their strides.
+  // The ranges intersect, but interleaved views, such as even and odd columns, are still disjoint
+  // if their ranges modulo one of the strides are.
   return std::none_of(a.strides().begin(), a.strides().end(), [&](int64_t stride) {
     const int64_t period = stride * a.element_size();
     const int64_t ahead = period == 0 ? 0 : (distance % period + period) % period;
-    return ahead >= stripe_of(a, period).extent && period - ahead >= stripe_of(b, period).extent;
+    return ahead >= range_modulo(a, period).length &&
+           period - ahead >= range_modulo(b, period).length;
   });
 }
 

@@ -24,12 +24,11 @@ bool are_distinct_axes(const Shape<int64_t>& axes, size_t rank) {
 void plan_slice(Plan& plan, const Call& call) {
   const Tensor& source = call.source;
   const size_t count = call.axes.size();
-  const bool forwards =
+  const bool ascends =
       std::all_of(call.steps.begin(), call.steps.end(), [](auto step) { return step > 0; });
   if (!plan.accepts({kBasic, kBf16, {}}, source.dtype) ||
       !plan.require(call.target.dtype == source.dtype && call.starts.size() == count &&
-                        call.ends.size() == count && forwards &&
-                        (source.rank() > 0 || count == 0) &&
+                        call.ends.size() == count && ascends && (source.rank() > 0 || count == 0) &&
                         are_distinct_axes(call.axes, source.rank()),
                     kBadArguments)) {
     return;

@@ -132,7 +132,7 @@ bool is_small_transposed(const View& view, int64_t width) {
 }
 
 // Before the 950: whether the AI Core's ViewCopy can write this view. Axes of size 1 count.
-bool is_writable(const View& view, Dtype dtype) {
+bool ai_core_can_write(const View& view, Dtype dtype) {
   // CANN's table of widths here leaves out bool, which then counts as eight bytes.
   if (is_small_transposed(view, dtype == Dtype::kBool ? 8 : width_of(dtype))) {
     return true;
@@ -227,7 +227,7 @@ void Plan::write(const Tensor& target, bool from_workspace) {
     run(kernels::kTranspose, target);
   } else if (!kernels::kViewCopy.on_ai_core.has(target.dtype, chip_)) {
     view_copy_on_ai_cpu(target, kLacksDtype);
-  } else if (chip_ == Chip::k950 || is_writable(target.view, target.dtype)) {
+  } else if (chip_ == Chip::k950 || ai_core_can_write(target.view, target.dtype)) {
     run_on_ai_core(target);
   } else {
     view_copy_on_ai_cpu(target, "has no AI Core kernel for the strides of this target");

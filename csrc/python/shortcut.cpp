@@ -153,8 +153,8 @@ PyObject* set_small_item(PyObject* /*module*/, PyObject* const* arguments, Py_ss
   for (size_t i = 0; i < slices.axes.size(); ++i) {
     const auto range = slice_range(target.size(slices.axes[i]), slices.starts[i].expect_int(),
                                    slices.ends[i].expect_int(), slices.steps[i].expect_int());
-    const auto rising = ascending(range);
-    target = target.slice(slices.axes[i], rising.start, end_of(rising), rising.step);
+    const auto bounds = ascending(range);
+    target = target.slice(slices.axes[i], bounds.start, end_of(bounds), bounds.step);
     if (is_reversed(range)) {
       backwards.push_back(slices.axes[i]);
     }

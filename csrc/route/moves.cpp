@@ -84,7 +84,7 @@ Route Planner::reverse_in_source_order(const Operand& source, const Operand& tar
 Route Planner::reverse_as_float16(const Operand& source, const Operand& target) {
   const Operand numbers = float16_scratch(source.view.sizes);
   const Operand reversed = float16_scratch(source.view.sizes);
-  return cast(rising(source), numbers) +
+  return cast(ascending(source), numbers) +
          one_call(numbers.seen_as(mirrored(numbers.view, source.view)), reversed,
                   "one call reverses every axis") +
          cast(reversed, target);
@@ -92,12 +92,12 @@ Route Planner::reverse_as_float16(const Operand& source, const Operand& target) 
 
 Route Planner::move(const Operand& source, const Operand& target, const char* why) {
   Route best = one_call(source, target, why);
-  if (!runs_backwards(source.view) || (best.on_ai_core() && !is_expanded(source.view))) {
+  if (!descends(source.view) || (best.on_ai_core() && !is_expanded(source.view))) {
     return best;
   }
   const Operand aligned = scratch(source, source.view.sizes);
   keep_better(best,
-              one_call(rising(source), aligned,
+              one_call(ascending(source), aligned,
                        "an aligned, contiguous copy lets the flip run on the AI Core") +
                   one_call(aligned.seen_as(mirrored(aligned.view, source.view)), target, why));
   if (is_expanded(source.view) || !keeps_order(source, target)) {

@@ -44,12 +44,12 @@ class Planner {
   int last_id_ = kOutput;
 };
 
-inline bool runs_backwards(const View& view) {
+inline bool descends(const View& view) {
   return std::any_of(view.strides.begin(), view.strides.end(), [](auto step) { return step < 0; });
 }
 
-// The same elements, with every axis running forwards.
-inline Operand rising(const Operand& operand) {
+// The same elements, with every axis ascending.
+inline Operand ascending(const Operand& operand) {
   return operand.seen_as(mirrored(operand.view, operand.view));
 }
 

@@ -84,11 +84,11 @@ Route plan_read(const Window<int64_t>& window, const Operand& input, cann::Chip 
   Planner planner(chip);
   const Operand output = contiguous_operand(input.dtype, input.width, lengths(window), kOutput);
   const Operand seen = input.seen_as(through(window, input.view));
-  if (!runs_backwards(seen.view)) {
+  if (!descends(seen.view)) {
     return pick(planner, ascending(window), input, output);
   }
   Route direct = planner.move(seen, output, "one call reverses every axis");
-  if (is_whole(window) || !is_contiguous(input.view) || is_contiguous(rising(seen).view)) {
+  if (is_whole(window) || !is_contiguous(input.view) || is_contiguous(ascending(seen).view)) {
     return direct;
   }
   const Operand picked = planner.scratch(input, lengths(window));

@@ -78,7 +78,7 @@ Route open_gaps(Planner& planner, const Write& write, size_t count) {
                           "the runs are now long enough for the AI Core to write");
 }
 
-Route write_forwards(Planner& planner, const Write& write) {
+Route write_ascending(Planner& planner, const Write& write) {
   const bool steps_divide = sizes(rounded_up(write.window)) == sizes(write.window);
   Route best = steps_divide ? pad(write.window, write.values, write.fill, write.target.buffer,
                                   planner.chip())
@@ -102,13 +102,13 @@ Route write_forwards(Planner& planner, const Write& write) {
 }
 
 Route write_either_way(Planner& planner, Write write) {
-  if (!runs_backwards(write.values.view)) {
-    return write_forwards(planner, write);
+  if (!descends(write.values.view)) {
+    return write_ascending(planner, write);
   }
   const Operand reversed = planner.scratch(write.values, write.values.view.sizes);
   const Route reversal = planner.move(write.values, reversed, "the values are reversed first");
   write.values = reversed;
-  return reversal + write_forwards(planner, write);
+  return reversal + write_ascending(planner, write);
 }
 
 Fill as_float16(uint8_t number) {
@@ -127,7 +127,7 @@ Route write_as_float16(Planner& planner, const Write& write) {
   const Operand numbers = planner.float16_scratch(write.values.view.sizes);
   const Operand written = planner.float16_scratch(write.target.view.sizes);
   const Operand values = numbers.seen_as(mirrored(numbers.view, write.values.view));
-  return planner.cast(rising(write.values), numbers) +
+  return planner.cast(ascending(write.values), numbers) +
          write_either_way(planner, {write.window, values, as_float16(write.fill[0]), written}) +
          planner.cast(written, write.target);
 }

@@ -7,7 +7,8 @@ namespace {
 
 using c10::SymInt;
 
-// Generated code evaluates sizes in int64, so values near its limits must not stay in them.
+// Inductor's generated code evaluates size expressions in int64. A bound such as INT64_MAX would
+// overflow there, so any bound beyond this is replaced before it enters an expression.
 constexpr int64_t kBeyondAnySize = int64_t{1} << 61;
 
 #if TORCH_VERSION_MAJOR == 2 && TORCH_VERSION_MINOR < 8
@@ -20,18 +21,20 @@ bool always(const c10::SymBool& condition) {
 }
 #endif
 
-// C++ can see no more of an expression than its text.
+// SymNodeImpl offers arithmetic, guards and str(), but no access to its sympy expression. The core
+// library does not link Python, so the printed expression is the only way to see its structure.
 std::string text_of(const SymInt& value) {
   return value.is_symbolic() ? value.toSymNode()->str() : "";
 }
 
-bool holds_a_clamp(const SymInt& value) {
+bool has_min_or_max(const SymInt& value) {
   const std::string text = text_of(value);
   return text.find("Min(") != std::string::npos || text.find("Max(") != std::string::npos;
 }
 
-// A plain int argument, or a multiple of one. A size is never negative, so it has a limit.
-bool can_be_any_int(const SymInt& bound) {
+// True for a symbolic int argument, or a multiple of one (a sum prints with spaces), whose value
+// range is unbounded in both directions. A symbolic size is not, as it is never negative.
+bool is_unbounded_argument(const SymInt& bound) {
   return kSeesRanges && bound.is_symbolic() && bound.has_hint() &&
          text_of(bound).find(' ') == std::string::npos && !always(bound.sym_ge(-kBeyondAnySize)) &&
          !always(bound.sym_lt(kBeyondAnySize));
@@ -39,12 +42,13 @@ bool can_be_any_int(const SymInt& bound) {
 
 class Axis {
  public:
-  // Each length names the size several times, so clamps inside clamps would grow exponentially
-  // along a chain of slices. A size that holds one is therefore sliced with guards, as by torch.
-  explicit Axis(const SymInt& size) : size_(size), guards_(holds_a_clamp(size)) {}
+  // A slice's length mentions the input size several times, so nested Min and Max expressions would
+  // grow exponentially along a chain of slices. If the size has one already, we add guards instead,
+  // as aten.slice does.
+  explicit Axis(const SymInt& size) : size_(size), guards_(has_min_or_max(size)) {}
 
-  // Where the ranges of the symbols settle the matter, the result is the plain expression that a
-  // native slice gives, so the two shapes match without a guard.
+  // If the value ranges decide the comparison statically, no Min or Max is made. The expression is
+  // then the one that aten.slice gives, so the two shapes compare equal without a guard.
   SymInt min(const SymInt& a, const SymInt& b) const {
     if (may_guard(a, b)) {
       return a <= b ? a : b;
@@ -58,9 +62,10 @@ class Axis {
     return always(a.sym_ge(b)) ? a : always(b.sym_ge(a)) ? b : a.max(b);
   }
 
-  // A bound counted from the front. It may still lie off the axis, but not so far as to overflow.
+  // Wraps a negative bound, as Python does. The result is not yet clamped to the axis, but is close
+  // enough to it that later arithmetic cannot overflow.
   SymInt from_the_front(const SymInt& bound) const {
-    if (may_guard(bound, size_) || can_be_any_int(bound)) {
+    if (may_guard(bound, size_) || is_unbounded_argument(bound)) {
       const SymInt far = guards_ ? size_ : SymInt(kBeyondAnySize);
       if (bound < 0) {
         return bound < -far ? SymInt(-1) : bound + size_;
@@ -84,7 +89,7 @@ class Axis {
     if (guards_) {
       return max(min(high, size_) - max(low, 0), 0);
     }
-    // In this form the last 6 of n rows are min(6, n), whose range torch sees.
+    // In this form x[-6:] has the length Min(6, n), whose value range torch can infer.
     return max(min(min(high - low, size_ - low), min(high, size_)), 0);
   }
 
@@ -97,10 +102,11 @@ class Axis {
   bool guards_;
 };
 
-// torch guards on whether a size is 0 or 1 in any case. But it cannot solve a clamp for its symbol,
-// and inductor fails on an empty size that does not look like 0.
-SymInt plain_if_tiny(const SymInt& length) {
-  const bool is_tiny = holds_a_clamp(length) && length.has_hint() && length < 2;
+// torch specialises on sizes of 0 and 1, but cannot simplify a Min or Max to the constant after
+// that guard, and inductor fails on an empty size that is not literally 0. So we substitute it
+// here.
+SymInt specialised_if_0_or_1(const SymInt& length) {
+  const bool is_tiny = has_min_or_max(length) && length.has_hint() && length < 2;
   return is_tiny ? SymInt(length.guard_int(__FILE__, __LINE__)) : length;
 }
 
@@ -123,7 +129,7 @@ Range<SymInt> slice_range(const SymInt& size, const SymInt& start, const SymInt&
   const SymInt length =
       stride.maybe_as_int() == kBeyondAnySize ? axis.min(span, 1) : (span + stride - 1) / stride;
   return {size, forward ? axis.max(low, 0) : axis.min(high, size) - 1, forward ? stride : -stride,
-          plain_if_tiny(length)};
+          specialised_if_0_or_1(length)};
 }
 
 }  // namespace cann_ops

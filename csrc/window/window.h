@@ -121,7 +121,7 @@ inline bool is_whole(const Window<int64_t>& window) {
 
 inline bool is_reversed(const Range<int64_t>& range) { return range.step < 0 && range.length > 1; }
 
-// The same indices in rising order, with a step of 1 where the step does not matter.
+// The same indices in ascending order, with a step of 1 where the step does not matter.
 inline Range<int64_t> ascending(const Range<int64_t>& range) {
   if (range.length <= 1) {
     return {range.size, range.length == 0 ? 0 : range.start, 1, range.length};

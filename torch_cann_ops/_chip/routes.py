@@ -100,13 +100,13 @@ def native_route(op: Op, x: torch.Tensor, lists: Sequence[Any], soc: str) -> Rou
 
     ranges = op.window(x.shape, *lists)
     backwards = [axis for axis, found in enumerate(ranges) if found.step < 0]
-    rising = {
+    ascending = {
         axis: torch.ops.cann_internal.ascending(*found)
         for axis, found in enumerate(ranges)
         if found.length != found.size
     }
     if op.shape_rule is not ShapeRule.SIZES:
-        for axis, bounds in rising.items():
+        for axis, bounds in ascending.items():
             x = aten.slice(x, axis, *bounds)
         return (
             judged(aten.flip, x, backwards)
@@ -116,7 +116,7 @@ def native_route(op: Op, x: torch.Tensor, lists: Sequence[Any], soc: str) -> Rou
     route = Route()
     if backwards:
         route, x = judged(aten.flip, x, backwards), x.new_empty(x.shape)
-    for axis, bounds in reversed(rising.items()):
+    for axis, bounds in reversed(ascending.items()):
         sizes = [*x.shape[:axis], ranges[axis].size, *x.shape[axis + 1 :]]
         route, x = route + judged(aten.slice_backward, x, sizes, axis, *bounds), x.new_empty(sizes)
     return route

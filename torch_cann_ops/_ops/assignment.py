@@ -1,4 +1,4 @@
-"""``sliced(x)[index] = value``, as a copy into a view that runs forwards. Dynamo traces this."""
+"""``sliced(x)[index] = value``, as a copy into an ascending view. Dynamo traces this."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from torch_cann_ops._ops.table import LONGEST_STEP, MAX_RANK, STRIDED_SLICE
 from torch_cann_ops._ops.wrappers import flip, run
 
 
-def _rising(x: torch.Tensor, axis: int, start: Any, end: Any, step: Any) -> torch.Tensor:
-    """The elements of a slice, in rising order."""
+def _ascending(x: torch.Tensor, axis: int, start: Any, end: Any, step: Any) -> torch.Tensor:
+    """The elements of a slice, in ascending order."""
     if step == 0:
         raise RuntimeError(f"sliced: steps must not be zero, but got 0 for axis {axis}")
     skipped = [slice(None)] * axis
@@ -121,7 +121,7 @@ def assign(x: torch.Tensor, index: Any, value: Any) -> None:
     target = x
     backwards = [False] * x.dim()
     for start, end, axis, step in zip(*lists):
-        target = _rising(target, axis, start, end, step)
+        target = _ascending(target, axis, start, end, step)
         backwards[axis] = bool(step < 0)
     for place, adds in changes:
         if adds:

@@ -14,7 +14,7 @@ from torch_cann_ops._ops.table import LONGEST_STEP, OPS, Op, Range, ShapeRule
 aten = torch.ops.aten
 
 
-def _rising(found: Range) -> tuple[Any, Any, Any]:
+def _ascending(found: Range) -> tuple[Any, Any, Any]:
     """Bounds that lie on the axis for every size, so that aten.slice narrows no range of sizes."""
     stride = torch.sym_min(abs(found.step), LONGEST_STEP)
     span = torch.sym_max((found.length - 1) * stride + 1, 0)
@@ -29,13 +29,13 @@ def _decompose(op: Op, x: torch.Tensor, *lists: Any) -> torch.Tensor:
     backwards = [axis for axis in axes if ranges[axis].step < 0]
     if op.shape_rule is ShapeRule.LENGTHS:
         for axis in axes:
-            x = aten.slice(x, axis, *_rising(ranges[axis]))
+            x = aten.slice(x, axis, *_ascending(ranges[axis]))
     if backwards:
         x = aten.flip(x, backwards)
     if op.shape_rule is ShapeRule.SIZES:
         for axis in axes:
             zeros = x.new_zeros([*x.shape[:axis], ranges[axis].size, *x.shape[axis + 1 :]])
-            x = aten.slice_scatter(zeros, x, axis, *_rising(ranges[axis]))
+            x = aten.slice_scatter(zeros, x, axis, *_ascending(ranges[axis]))
     return x.clone(memory_format=torch.contiguous_format)
 
 

@@ -51,17 +51,17 @@ using Execute = int(void* workspace, uint64_t size, aclOpExecutor* executor, voi
 // An operator's two phases, typed by the arguments of the first. It may live anywhere.
 template <class... Arguments>
 struct Operator {
-  using Plan = int(Arguments..., uint64_t* workspace_size, aclOpExecutor** executor);
+  using GetWorkspaceSize = int(Arguments..., uint64_t* workspace_size, aclOpExecutor** executor);
 
   explicit Operator(const char* api)
       : name(kept_for_ever(api)),
         plan_name(kept_for_ever(name + "GetWorkspaceSize")),
-        plan(find<Plan>(plan_name.c_str())),
+        plan(find<GetWorkspaceSize>(plan_name.c_str())),
         execute(find<Execute>(api)) {}
 
   const std::string& name;
   const std::string& plan_name;
-  Plan* plan;
+  GetWorkspaceSize* plan;
   Execute* execute;
 };
 

@@ -41,19 +41,21 @@ void set_bytes(void* first, int64_t count, uint8_t value) {
   });
 }
 
-void enqueue(const std::string& api, Execute* execute, std::shared_ptr<Plan> plan, void* stream) {
+void enqueue(const std::string& api, Execute* execute, std::shared_ptr<PendingLaunch> pending,
+             void* stream) {
   // Freed on return: whatever reuses the block is behind this launch on the same stream.
-  const c10::DataPtr workspace = take_workspace(api, plan->workspace_size);
+  const c10::DataPtr workspace = take_workspace(api, pending->workspace_size);
   void* memory = workspace.get();
   // torch_npu copies or moves the closure, and may keep it long after its one run. So it shares
-  // the plan, holds no tensor, and releases the descriptors itself.
+  // the launch, holds no tensor, and releases the descriptors itself.
   at_npu::native::OpCommand::RunOpApiV2(
-      api, [&api, execute, plan = std::move(plan), memory, stream] {
+      api, [&api, execute, pending = std::move(pending), memory, stream] {
         if (InitExecSubTheadCtx != nullptr) {
           InitExecSubTheadCtx(stream);
         }
-        const int status = execute(memory, plan->workspace_size, plan->executor.release(), stream);
-        plan->release_descriptors();
+        const int status =
+            execute(memory, pending->workspace_size, pending->executor.release(), stream);
+        pending->release_descriptors();
         check_status(api, status);
         return 0;
       });

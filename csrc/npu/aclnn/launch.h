@@ -10,8 +10,8 @@
 namespace cann_ops::aclnn {
 
 // What must live from phase 1 until phase 2 returns.
-struct Plan {
-  virtual ~Plan() = default;
+struct PendingLaunch {
+  virtual ~PendingLaunch() = default;
   virtual void release_descriptors() = 0;
 
   Owned<aclOpExecutor> executor;
@@ -29,30 +29,31 @@ c10::DataPtr take_workspace(std::string_view api, uint64_t size);
 void set_bytes(void* first, int64_t count, uint8_t value);
 
 // Takes the workspace and hands phase 2 to torch_npu's task queue. `api` outlives the queue.
-void enqueue(const std::string& api, Execute* execute, std::shared_ptr<Plan> plan, void* stream);
+void enqueue(const std::string& api, Execute* execute, std::shared_ptr<PendingLaunch> pending,
+             void* stream);
 
 // Calls `op` on the current device and stream. Each argument is a TensorView, a list of ints,
 // a Scalar, or a plain number.
 template <class Op, class... Arguments>
 void launch(const Op& op, const Arguments&... arguments) {
   using Descriptors = std::tuple<decltype(describe(op.name, arguments))...>;
-  struct PlanWithDescriptors : Plan {
+  struct LaunchWithDescriptors : PendingLaunch {
     // The executor refers to the descriptors, so it goes first.
-    ~PlanWithDescriptors() override { executor.reset(); }
+    ~LaunchWithDescriptors() override { executor.reset(); }
     void release_descriptors() override { descriptors = {}; }
     Descriptors descriptors;
   };
 
   void* stream = prepare_thread();
-  auto plan = std::make_shared<PlanWithDescriptors>();
-  plan->descriptors = Descriptors{describe(op.name, arguments)...};
+  auto pending = std::make_shared<LaunchWithDescriptors>();
+  pending->descriptors = Descriptors{describe(op.name, arguments)...};
   aclOpExecutor* executor = nullptr;
   const auto phase_one = [&](const auto&... descriptor) {
-    return op.plan(descriptor.get()..., &plan->workspace_size, &executor);
+    return op.plan(descriptor.get()..., &pending->workspace_size, &executor);
   };
-  check_status(op.plan_name, std::apply(phase_one, plan->descriptors));
-  plan->executor.reset(executor);
-  enqueue(op.name, op.execute, std::move(plan), stream);
+  check_status(op.plan_name, std::apply(phase_one, pending->descriptors));
+  pending->executor.reset(executor);
+  enqueue(op.name, op.execute, std::move(pending), stream);
 }
 
 }  // namespace cann_ops::aclnn
