@@ -1,11 +1,12 @@
 // aten::copy_, fill_ and zero_. They serve assignment, contiguous, clone and reshape.
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/copy_ops.h>
-#include <ATen/ops/empty.h>
 #include <ATen/ops/fill_ops.h>
 #include <ATen/ops/zero_ops.h>
 
-#include "aten/intercept.h"
+#include "aten/hook.h"
+#include "aten/operands.h"
+#include "aten/routed.h"
 #include "cpu/threads.h"
 #include "device/cpu.h"
 
@@ -25,163 +26,121 @@ std::optional<View> source_view(const at::Tensor& self, const at::Tensor& source
   return broadcast(view_of(source), Shape<int64_t>::of(self.sizes()));
 }
 
-MaybeRoute copy_route(cann::Chip chip, const at::Tensor& self, const at::Tensor& source) {
-  const auto view = source_view(self, source);
-  if (!view) {
-    return std::nullopt;
-  }
-  return route::plan_copy(operand_of(source, route::kInput).seen_as(*view),
-                          operand_of(self, route::kOutput), chip);
-}
-
 // torch has a kernel of its own for this copy, which runs on one thread at any size.
 bool is_transposition(const at::Tensor& self, const at::Tensor& source) {
   return source.dim() == 2 && source.stride(0) == 1 && source.stride(1) == source.size(0) &&
          self.is_contiguous() && self.sizes() == source.sizes();
 }
 
-struct Copy {
-  using Op = at::_ops::copy_;
-
-  static bool on_cpu(const at::Tensor& self, const at::Tensor& source, bool /*non_blocking*/) {
-    if (is_small(self.numel() * self.itemsize()) ||
-        (self.is_contiguous() && source.is_contiguous() && self.numel() == source.numel() &&
-         !is_forced())) {
-      return false;
-    }
-    const auto view = suits_cpu_kernels(self) ? source_view(self, source) : std::nullopt;
-    if (!view ||
-        (move_between(*view, view_of(self), self.element_size()).axes.back().length >= kLongRun &&
-         !is_forced())) {
-      return false;
-    }
-    CANN_OPS_SHOW_IN_PROFILE();
-    const cpu::OneThread as_in_torch(is_transposition(self, source));
-    Cpu::move(source, *view, self, view_of(self));
-    return true;
+at::Tensor copy_on_cpu(const at::Tensor& self, const at::Tensor& source, bool /*non_blocking*/) {
+  if (is_small(self.numel() * self.itemsize()) ||
+      (self.is_contiguous() && source.is_contiguous() && self.numel() == source.numel() &&
+       !is_forced())) {
+    return {};
   }
-
-  // torch_npu brings a host tensor over whole, and then copies it into a target with strides.
-  static bool is_staged(const at::Tensor& self, const at::Tensor& source) {
-    return source.is_cpu() && !self.is_cpu() && !self.is_contiguous();
+  const auto view = suits_cpu_kernels(self) ? source_view(self, source) : std::nullopt;
+  if (!view ||
+      (move_between(*view, view_of(self), self.element_size()).axes.back().length >= kLongRun &&
+       !is_forced())) {
+    return {};
   }
-
-  static MaybeRoute native(cann::Chip chip, const at::Tensor& self, const at::Tensor& source,
-                           bool /*non_blocking*/) {
-    if (!is_describable(self) || !is_describable(source) || self.numel() == 0 ||
-        (self.device() != source.device() && !is_staged(self, source))) {
-      return std::nullopt;
-    }
-    const cann::Tensor target = descriptor_of(self);
-    return native_call(
-        {cann::Api::kCopy,
-         is_staged(self, source) ? cann::contiguous_tensor(target.dtype, target.view.sizes)
-                                 : descriptor_of(source),
-         target},
-        chip);
-  }
-
-  static MaybeRoute cure(cann::Chip chip, const at::Tensor& self, const at::Tensor& source,
-                         bool /*non_blocking*/) {
-    if (!is_staged(self, source)) {
-      return copy_route(chip, self, source);
-    }
-    if (!is_plain_target(self) || !is_ordinary(source) || self.dtype() != source.dtype() ||
-        !broadcast(view_of(source), Shape<int64_t>::of(self.sizes()))) {
-      return std::nullopt;
-    }
-    const route::Operand target = operand_of(self, route::kOutput);
-    return route::plan_copy(
-        route::contiguous_operand(target.dtype, target.width, target.view.sizes, route::kInput),
-        target, chip);
-  }
-
-  static at::Tensor& on_npu(const route::Route& route, c10::DispatchKeySet keys, at::Tensor& self,
-                            const at::Tensor& source, bool non_blocking) {
-    if (is_staged(self, source)) {
-      at::Tensor staged = at::empty(self.sizes(), self.options());
-      npu_backend()->run(route, Op::redispatch(keys, staged, source, non_blocking), self);
-    } else {
-      npu_backend()->run(route, source, self);
-    }
-    return self;
-  }
-};
-
-MaybeRoute native_fill(cann::Api api, cann::Chip chip, const at::Tensor& self) {
-  if (!is_describable(self)) {
-    return std::nullopt;
-  }
-  return native_call({api, {}, descriptor_of(self)}, chip);
+  CANN_OPS_SHOW_IN_PROFILE();
+  const cpu::OneThread as_in_torch(is_transposition(self, source));
+  Cpu::move(source, *view, self, view_of(self));
+  return self;
 }
 
-struct FillScalar : NotOnCpu {
-  using Op = at::_ops::fill__Scalar;
+// torch_npu brings a host tensor over whole, and then copies it into a target with strides.
+bool is_staged(const at::Tensor& self, const at::Tensor& source) {
+  return source.is_cpu() && !self.is_cpu() && !self.is_contiguous();
+}
 
-  static MaybeRoute native(cann::Chip chip, const at::Tensor& self, const at::Scalar& /*value*/) {
-    return native_fill(cann::Api::kFill, chip, self);
+MaybeRoute native_copy(const cann::Chip& chip, const at::Tensor& self, const at::Tensor& source) {
+  if (self.numel() == 0 || (self.device() != source.device() && !is_staged(self, source))) {
+    return std::nullopt;
   }
+  const cann::Tensor target = descriptor_of(self);
+  return native_call(
+      {cann::Api::kCopy,
+       is_staged(self, source) ? cann::contiguous_tensor(target.dtype, target.view.sizes)
+                               : descriptor_of(source),
+       target},
+      chip);
+}
 
-  static MaybeRoute cure(cann::Chip chip, const at::Tensor& self, const at::Scalar& value) {
-    const auto fill = fill_of(value, self.scalar_type());
-    if (fill && is_ordinary(self) && self.numel() == 0) {
-      return route::Route{};
-    }
-    if (!fill || !is_plain_target(self)) {
-      return std::nullopt;
-    }
-    return route::plan_fill(operand_of(self, route::kOutput), *fill, chip);
+at::Tensor copy_by_route(Work& work, const at::Tensor& self, const at::Tensor& source) {
+  const auto view = source_view(self, source);
+  if (!view) {
+    return {};
   }
+  return work.follow(route::plan_copy(operand_of(source, route::kInput).seen_as(*view),
+                                      operand_of(self, route::kOutput), work.chip()),
+                     source, self);
+}
 
-  template <class... Value>
-  static at::Tensor& on_npu(const route::Route& route, c10::DispatchKeySet /*keys*/,
-                            at::Tensor& self, const Value&... /*value*/) {
-    npu_backend()->run(route, self, self);
-    return self;
+at::Tensor copy_from_host(Work& work, const at::Tensor& self, const at::Tensor& source,
+                          bool non_blocking) {
+  if (!is_staged(self, source) || !is_plain_target(self) || !is_ordinary(source) ||
+      self.dtype() != source.dtype() ||
+      !broadcast(view_of(source), Shape<int64_t>::of(self.sizes()))) {
+    return {};
   }
-};
+  const at::Tensor staged = work.empty(self.sizes(), self.options());
+  work.then({staged, source, non_blocking}, staged, [](torch::jit::Stack& arguments) {
+    return redispatch_to_npu(switch_of<at::_ops::copy_>.handler->op, arguments);
+  });
+  return copy_by_route(work, self, staged);
+}
 
-struct Zero : FillScalar {
-  using Op = at::_ops::zero_;
+template <cann::Api kApi>
+MaybeRoute native_fill(const cann::Chip& chip, const at::Tensor& self) {
+  return native_call({kApi, {}, descriptor_of(self)}, chip);
+}
 
-  static MaybeRoute native(cann::Chip chip, const at::Tensor& self) {
-    return native_fill(cann::Api::kZero, chip, self);
+at::Tensor fill_by_route(Work& work, const at::Tensor& self, const at::Scalar& value) {
+  const auto fill = fill_of(value, self.scalar_type());
+  if (fill && is_ordinary(self) && self.numel() == 0) {
+    return work.follow({}, self, self);
   }
-
-  static MaybeRoute cure(cann::Chip chip, const at::Tensor& self) {
-    // This dtype has no zero.
-    return self.scalar_type() == at::kFloat8_e8m0fnu ? std::nullopt
-                                                     : FillScalar::cure(chip, self, 0);
+  if (!fill || !is_plain_target(self)) {
+    return {};
   }
-};
+  return work.follow(route::plan_fill(operand_of(self, route::kOutput), *fill, work.chip()), self,
+                     self);
+}
+
+at::Tensor zero_by_route(Work& work, const at::Tensor& self) {
+  // This dtype has no zero.
+  return self.scalar_type() == at::kFloat8_e8m0fnu ? at::Tensor() : fill_by_route(work, self, 0);
+}
 
 // The value is a number to torch_npu if it lies on the host. Otherwise aclnnInplaceFillTensor
 // reads it on the device, and runs the kernels of aclnnInplaceFillScalar.
-struct FillTensor : NotOnCpu {
-  using Op = at::_ops::fill__Tensor;
+MaybeRoute native_fill_with_tensor(const cann::Chip& chip, const at::Tensor& self,
+                                   const at::Tensor& value) {
+  return value.dim() == 0 ? native_fill<cann::Api::kFill>(chip, self) : std::nullopt;
+}
 
-  static MaybeRoute native(cann::Chip chip, const at::Tensor& self, const at::Tensor& value) {
-    return value.dim() == 0 ? native_fill(cann::Api::kFill, chip, self) : std::nullopt;
-  }
-
-  static MaybeRoute cure(cann::Chip chip, const at::Tensor& self, const at::Tensor& value) {
-    return value.is_cpu() ? FillScalar::cure(chip, self, value.item())
-                          : copy_route(chip, self, value);
-  }
-
-  static at::Tensor& on_npu(const route::Route& route, c10::DispatchKeySet /*keys*/,
-                            at::Tensor& self, const at::Tensor& value) {
-    npu_backend()->run(route, value.is_cpu() ? self : value, self);
-    return self;
-  }
-};
-
-const Family kFamily(intercept<Copy, FillScalar, FillTensor, Zero>);
+at::Tensor fill_with_tensor(Work& work, const at::Tensor& self, const at::Tensor& value) {
+  return value.is_cpu() ? fill_by_route(work, self, value.item())
+                        : copy_by_route(work, self, value);
+}
 
 }  // namespace
 
-TORCH_LIBRARY_FRAGMENT(cann_internal, library) {
-  define_diagnoses<Copy, FillScalar, FillTensor, Zero>(library);
+Handler copy_handler() {
+  return handler<at::_ops::copy_, copy_on_cpu>(typed(native_copy),
+                                               {typed(copy_by_route), typed(copy_from_host)});
+}
+
+std::vector<Handler> fill_handlers() {
+  return {
+      handler<at::_ops::fill__Scalar>(typed(native_fill<cann::Api::kFill>), {typed(fill_by_route)}),
+      handler<at::_ops::fill__Tensor>(typed(native_fill_with_tensor), {typed(fill_with_tensor)})};
+}
+
+Handler zero_handler() {
+  return handler<at::_ops::zero_>(typed(native_fill<cann::Api::kZero>), {typed(zero_by_route)});
 }
 
 }  // namespace cann_ops::aten

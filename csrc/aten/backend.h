@@ -8,7 +8,7 @@
 namespace cann_ops::aten {
 
 struct NpuBackend {
-  cann::Chip (*chip)();
+  const cann::Chip& (*chip)();
   // Whether a route may use its memory: in a plain format, aligned, and not marked unsafe.
   bool (*is_usable)(const at::TensorBase& tensor);
   // As torch_npu's copy_ begins: it lifts the target's mark of being unsafe, if the source has

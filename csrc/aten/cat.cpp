@@ -1,10 +1,9 @@
-// aten::cat, which also serves stack on the CPU, and aten::roll, which torch builds from it.
+// On the CPU: aten::cat, which also serves stack, and aten::roll, which torch builds from it.
 #include <ATen/EmptyTensor.h>
 #include <ATen/core/IListRef.h>
-#include <ATen/ops/cat_ops.h>
-#include <ATen/ops/roll_ops.h>
 
-#include "aten/intercept.h"
+#include "aten/operands.h"
+#include "aten/routed.h"
 #include "cpu/pieces.h"
 #include "cpu/threads.h"
 
@@ -31,208 +30,134 @@ View narrowed(View view, size_t dim, int64_t start, int64_t length) {
   return view;
 }
 
-bool is_legacy_empty(const at::Tensor& piece) { return piece.dim() == 1 && piece.numel() == 0; }
-
-struct Cat {
-  using Op = at::_ops::cat;
-
-  // The result's shape, if the pieces fit together.
-  template <class Pieces>
-  static std::optional<Shape<int64_t>> joined_sizes(const Pieces& pieces, size_t dim) {
-    auto joined = Shape<int64_t>::of((*pieces.begin()).sizes());
-    if (joined.empty()) {
+// The result's shape, if the pieces fit together.
+std::optional<Shape<int64_t>> joined_sizes(const at::ITensorListRef& pieces, size_t dim) {
+  auto joined = Shape<int64_t>::of((*pieces.begin()).sizes());
+  if (joined.empty()) {
+    return std::nullopt;
+  }
+  joined[dim] = 0;
+  for (const at::Tensor& piece : pieces) {
+    if (piece.sizes().size() != joined.size()) {
       return std::nullopt;
     }
-    joined[dim] = 0;
-    for (const at::Tensor& piece : pieces) {
-      if (!is_describable(piece) || piece.sizes().size() != joined.size()) {
-        return std::nullopt;
-      }
-      auto sizes = Shape<int64_t>::of(piece.sizes());
-      sizes[dim] = joined[dim] += std::min(sizes[dim], kLongestStep);
-      if (sizes != joined || piece.sizes()[dim] > kLongestStep) {
-        return std::nullopt;
-      }
-    }
-    return fits_in_memory(joined, (*pieces.begin()).element_size()) ? std::optional(joined)
-                                                                    : std::nullopt;
-  }
-
-  // torch is as quick for small pieces, and for dense ones that it can copy in long runs.
-  static bool suits_torch(const at::ITensorListRef& pieces, int64_t axis) {
-    size_t bytes = 0;
-    for (const at::Tensor& piece : pieces) {
-      bytes += piece.numel() * piece.itemsize();
-    }
-    const auto has_long_runs = [&](const at::Tensor& piece) {
-      constexpr int64_t kLongEnough = 128;
-      const auto dim = wrapped(axis, piece.dim());
-      return piece.dim() == 0 || !dim ||
-             (piece.is_contiguous(piece.suggest_memory_format()) &&
-              piece.sizes()[*dim] * piece.strides()[*dim] * piece.element_size() >= kLongEnough);
-    };
-    return is_small(bytes, pieces.size()) ||
-           (!is_forced() && std::all_of(pieces.begin(), pieces.end(), has_long_runs));
-  }
-
-  static std::optional<at::Tensor> on_cpu(const at::ITensorListRef& tensors, int64_t axis) {
-    if (suits_torch(tensors, axis)) {
+    auto sizes = Shape<int64_t>::of(piece.sizes());
+    sizes[dim] = joined[dim] += std::min(sizes[dim], kLongestStep);
+    if (sizes != joined || piece.sizes()[dim] > kLongestStep) {
       return std::nullopt;
     }
-    const at::Tensor& first = *tensors.begin();
-    const auto dim = wrapped(axis, first.dim());
-    const auto alike = [&](const at::Tensor& piece) {
-      return suits_cpu_kernels(piece) && are_alike(piece, first);
-    };
-    const auto sizes = dim && std::all_of(tensors.begin(), tensors.end(), alike)
-                           ? joined_sizes(tensors, *dim)
-                           : std::nullopt;
-    if (!dim || !sizes) {
-      return std::nullopt;
-    }
-    at::MemoryFormat format = first.suggest_memory_format();
-    for (const at::Tensor& piece : tensors) {
-      format = shared_format(format, piece.suggest_memory_format());
-    }
-    CANN_OPS_SHOW_IN_PROFILE();
-    at::Tensor result = at::detail::empty_cpu(as_array(*sizes), first.scalar_type(), false, format);
-    std::vector<cpu::Piece> pieces;
-    int64_t start = 0;
-    int64_t largest_piece = 0;
-    for (const at::Tensor& piece : tensors) {
-      const int64_t length = piece.sizes()[*dim];
-      if (length > 0) {
-        pieces.push_back({piece.storage().data(), view_of(piece),
-                          narrowed(view_of(result), *dim, start, length)});
-      }
-      start += length;
-      largest_piece = std::max(largest_piece, piece.numel());
-    }
-    // torch copies one piece after another, and shares out only a large one.
-    const cpu::OneThread as_in_torch(largest_piece <= cpu::kSerialElements);
-    cpu::move_pieces(pieces, result.mutable_data_ptr(), first.element_size());
-    return result;
   }
+  return fits_in_memory(joined, (*pieces.begin()).element_size()) ? std::optional(joined)
+                                                                  : std::nullopt;
+}
 
-  // torch_npu drops the pieces of shape [0].
-  static std::vector<at::Tensor> kept(const at::ITensorListRef& tensors) {
-    std::vector<at::Tensor> pieces;
-    std::remove_copy_if(tensors.begin(), tensors.end(), std::back_inserter(pieces),
-                        is_legacy_empty);
-    return pieces;
+// torch is as quick for small pieces, and for dense ones that it can copy in long runs.
+bool suits_torch(const at::ITensorListRef& pieces, int64_t axis) {
+  size_t bytes = 0;
+  for (const at::Tensor& piece : pieces) {
+    bytes += piece.numel() * piece.itemsize();
   }
-
-  static MaybeRoute native(cann::Chip chip, const at::ITensorListRef& tensors, int64_t axis) {
-    const std::vector<at::Tensor> pieces = kept(tensors);
-    const auto dim = pieces.empty() || !is_describable(pieces[0]) ? std::nullopt
-                                                                  : wrapped(axis, pieces[0].dim());
-    const auto sizes = dim ? joined_sizes(pieces, *dim) : std::nullopt;
-    if (!dim || !sizes) {
-      return std::nullopt;
-    }
-    cann::Call call{cann::Api::kCat};
-    at::ScalarType promoted = pieces[0].scalar_type();
-    for (const at::Tensor& piece : tensors) {
-      const auto is_rare = [](at::ScalarType dtype) {
-        return c10::isFloat8Type(dtype) || c10::isBarebonesUnsignedType(dtype);
-      };
-      if (piece.scalar_type() != promoted && (is_rare(promoted) || is_rare(piece.scalar_type()))) {
-        return std::nullopt;  // torch refuses to promote these
-      }
-      promoted = c10::promoteTypes(promoted, piece.scalar_type());
-    }
-    std::transform(pieces.begin(), pieces.end(), std::back_inserter(call.others), descriptor_of);
-    call.source = call.others[0];
-    call.target = cann::contiguous_tensor(cann_dtype(promoted), *sizes);
-    call.axes.push_back(static_cast<int64_t>(*dim));
-    return native_call(std::move(call), chip);
-  }
-
-  static MaybeRoute cure(cann::Chip chip, const at::ITensorListRef& tensors, int64_t axis) {
-    const std::vector<at::Tensor> pieces = kept(tensors);
-    const auto alike = [&](const at::Tensor& piece) { return are_alike(piece, pieces[0]); };
-    const MaybeRoute route = native(chip, tensors, axis);
-    const auto beside = [&](const at::Tensor& piece) {
-      return piece.device() == pieces[0].device() && is_ordinary(piece);
-    };
-    if (!route || !std::all_of(pieces.begin(), pieces.end(), alike) ||
-        !std::all_of(tensors.begin(), tensors.end(), beside) ||
-        route->steps[0].call.target.dtype != route->steps[0].call.source.dtype) {
-      return std::nullopt;
-    }
-    return route::plan_relabelled(route->steps[0].call, chip);
-  }
-
-  static at::Tensor on_npu(const route::Route& route, c10::DispatchKeySet keys,
-                           const at::ITensorListRef& tensors, int64_t /*axis*/) {
-    const cann::Call& call = route.steps[0].call;
-    std::vector<at::Tensor> pieces = kept(tensors);
-    const at::Tensor first = pieces[0];
-    std::transform(pieces.begin(), pieces.end(), call.others.begin(), pieces.begin(), relabelled);
-    return with_dtype_of(first, Op::redispatch(keys, pieces, call.axes[0]));
-  }
-};
-
-// torch rolls one axis at a time, each with a cat. This moves every corner once.
-struct Roll : NotOnNpu {
-  using Op = at::_ops::roll;
-  static constexpr size_t kMostAxes = 3;
-
-  static std::optional<at::Tensor> on_cpu(const at::Tensor& self, c10::SymIntArrayRef symbolic,
-                                          at::IntArrayRef axes) {
-    const auto shifts = c10::asIntArrayRefSlowOpt(symbolic);
-    if (axes.size() < (is_forced() ? 1U : 2U) || axes.size() > kMostAxes || self.dim() == 0 ||
-        is_small(self.numel() * self.itemsize()) || !shifts || shifts->size() != axes.size() ||
-        !suits_cpu_kernels(self)) {
-      return std::nullopt;
-    }
-    // The result's layout is what the chain of cats would give.
-    View layout = view_of(self);
-    at::MemoryFormat format{};
-    std::array<int64_t, kMaxRank> total{};
-    int64_t largest_piece = 0;
-    for (size_t i = 0; i < axes.size(); ++i) {
-      const auto dim = wrapped(axes[i], self.dim());
-      if (!dim) {
-        return std::nullopt;
-      }
-      const int64_t size = layout.sizes[*dim];
-      const int64_t shift = ((*shifts)[i] % size + size) % size;
-      total[*dim] = (total[*dim] + shift) % size;
-      largest_piece = std::max(largest_piece, self.numel() / size * std::max(shift, size - shift));
-      format = shared_format(format_of(narrowed(layout, *dim, 0, shift)),
-                             format_of(narrowed(layout, *dim, 0, size - shift)));
-      layout.strides =
-          format == at::MemoryFormat::Contiguous
-              ? contiguous_view(layout.sizes).strides
-              : Shape<int64_t>::of(format == at::MemoryFormat::ChannelsLast
-                                       ? c10::get_channels_last_strides_2d(self.sizes())
-                                       : c10::get_channels_last_strides_3d(self.sizes()));
-    }
-    CANN_OPS_SHOW_IN_PROFILE();
-    at::Tensor result = at::detail::empty_cpu(self.sizes(), self.scalar_type(), false, format);
-    std::vector<cpu::Piece> pieces{{self.storage().data(), view_of(self), view_of(result)}};
-    for (size_t dim = 0; dim < layout.sizes.size(); ++dim) {
-      const int64_t shift = total[dim];
-      const int64_t rest = layout.sizes[dim] - shift;
-      for (size_t i = shift == 0 ? 0 : pieces.size(); i-- > 0;) {
-        const cpu::Piece whole = pieces[i];
-        pieces[i] = {whole.source, narrowed(whole.from, dim, 0, rest),
-                     narrowed(whole.to, dim, shift, rest)};
-        pieces.push_back({whole.source, narrowed(whole.from, dim, rest, shift),
-                          narrowed(whole.to, dim, 0, shift)});
-      }
-    }
-    const cpu::OneThread as_in_torch(largest_piece <= cpu::kSerialElements);
-    cpu::move_pieces(pieces, result.mutable_data_ptr(), self.element_size());
-    return result;
-  }
-};
-
-const Family kFamily(intercept<Cat, Roll>);
+  const auto has_long_runs = [&](const at::Tensor& piece) {
+    constexpr int64_t kLongEnough = 128;
+    const auto dim = wrapped(axis, piece.dim());
+    return piece.dim() == 0 || !dim ||
+           (piece.is_contiguous(piece.suggest_memory_format()) &&
+            piece.sizes()[*dim] * piece.strides()[*dim] * piece.element_size() >= kLongEnough);
+  };
+  return is_small(bytes, pieces.size()) ||
+         (!is_forced() && std::all_of(pieces.begin(), pieces.end(), has_long_runs));
+}
 
 }  // namespace
 
-TORCH_LIBRARY_FRAGMENT(cann_internal, library) { define_diagnoses<Cat>(library); }
+at::Tensor cat_on_cpu(const at::ITensorListRef& tensors, int64_t axis) {
+  if (suits_torch(tensors, axis)) {
+    return {};
+  }
+  const at::Tensor& first = *tensors.begin();
+  const auto dim = wrapped(axis, first.dim());
+  const auto alike = [&](const at::Tensor& piece) {
+    return suits_cpu_kernels(piece) && are_alike(piece, first);
+  };
+  const auto sizes = dim && std::all_of(tensors.begin(), tensors.end(), alike)
+                         ? joined_sizes(tensors, *dim)
+                         : std::nullopt;
+  if (!dim || !sizes) {
+    return {};
+  }
+  at::MemoryFormat format = first.suggest_memory_format();
+  for (const at::Tensor& piece : tensors) {
+    format = shared_format(format, piece.suggest_memory_format());
+  }
+  CANN_OPS_SHOW_IN_PROFILE();
+  at::Tensor result = at::detail::empty_cpu(as_array(*sizes), first.scalar_type(), false, format);
+  std::vector<cpu::Piece> pieces;
+  int64_t start = 0;
+  int64_t largest_piece = 0;
+  for (const at::Tensor& piece : tensors) {
+    const int64_t length = piece.sizes()[*dim];
+    if (length > 0) {
+      pieces.push_back(
+          {piece.storage().data(), view_of(piece), narrowed(view_of(result), *dim, start, length)});
+    }
+    start += length;
+    largest_piece = std::max(largest_piece, piece.numel());
+  }
+  // torch copies one piece after another, and shares out only a large one.
+  const cpu::OneThread as_in_torch(largest_piece <= cpu::kSerialElements);
+  cpu::move_pieces(pieces, result.mutable_data_ptr(), first.element_size());
+  return result;
+}
+
+// torch rolls one axis at a time, each with a cat. This moves every corner once.
+at::Tensor roll_on_cpu(const at::Tensor& self, c10::SymIntArrayRef symbolic, at::IntArrayRef axes) {
+  constexpr size_t kMostAxes = 3;
+  const auto shifts = c10::asIntArrayRefSlowOpt(symbolic);
+  if (axes.size() < (is_forced() ? 1U : 2U) || axes.size() > kMostAxes || self.dim() == 0 ||
+      is_small(self.numel() * self.itemsize()) || !shifts || shifts->size() != axes.size() ||
+      !suits_cpu_kernels(self)) {
+    return {};
+  }
+  // The result's layout is what the chain of cats would give.
+  View layout = view_of(self);
+  at::MemoryFormat format{};
+  std::array<int64_t, kMaxRank> total{};
+  int64_t largest_piece = 0;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const auto dim = wrapped(axes[i], self.dim());
+    if (!dim) {
+      return {};
+    }
+    const int64_t size = layout.sizes[*dim];
+    const int64_t shift = ((*shifts)[i] % size + size) % size;
+    total[*dim] = (total[*dim] + shift) % size;
+    largest_piece = std::max(largest_piece, self.numel() / size * std::max(shift, size - shift));
+    format = shared_format(format_of(narrowed(layout, *dim, 0, shift)),
+                           format_of(narrowed(layout, *dim, 0, size - shift)));
+    layout.strides =
+        format == at::MemoryFormat::Contiguous
+            ? contiguous_view(layout.sizes).strides
+            : Shape<int64_t>::of(format == at::MemoryFormat::ChannelsLast
+                                     ? c10::get_channels_last_strides_2d(self.sizes())
+                                     : c10::get_channels_last_strides_3d(self.sizes()));
+  }
+  CANN_OPS_SHOW_IN_PROFILE();
+  at::Tensor result = at::detail::empty_cpu(self.sizes(), self.scalar_type(), false, format);
+  std::vector<cpu::Piece> pieces{{self.storage().data(), view_of(self), view_of(result)}};
+  for (size_t dim = 0; dim < layout.sizes.size(); ++dim) {
+    const int64_t shift = total[dim];
+    const int64_t rest = layout.sizes[dim] - shift;
+    for (size_t i = shift == 0 ? 0 : pieces.size(); i-- > 0;) {
+      const cpu::Piece whole = pieces[i];
+      pieces[i] = {whole.source, narrowed(whole.from, dim, 0, rest),
+                   narrowed(whole.to, dim, shift, rest)};
+      pieces.push_back({whole.source, narrowed(whole.from, dim, rest, shift),
+                        narrowed(whole.to, dim, 0, shift)});
+    }
+  }
+  const cpu::OneThread as_in_torch(largest_piece <= cpu::kSerialElements);
+  cpu::move_pieces(pieces, result.mutable_data_ptr(), self.element_size());
+  return result;
+}
 
 }  // namespace cann_ops::aten

@@ -1,6 +1,7 @@
 #include "aten/cure.h"
 
-#include "aten/backend.h"
+#include <ATen/ops/copy_ops.h>
+
 #include "aten/operands.h"
 
 namespace cann_ops::aten {
@@ -18,53 +19,90 @@ bool is_from_an_earlier_launch(const c10::Error& error) {
   return error.msg().find("The Inner error is reported as above") != std::string::npos;
 }
 
-}  // namespace
-
-MaybeRoute better_route(const route::Route& native, cann::Chip chip, bool writes,
-                        c10::function_ref<MaybeRoute()> cure) {
-  if (native.verdict.engine < cann::Engine::kAiCpu || chip == cann::Chip::kUnknown) {
-    return std::nullopt;
-  }
-  MaybeRoute route = cure();
-  if (!route || route->verdict.engine == cann::Engine::kUnknown ||
-      route->verdict.engine == cann::Engine::kRefused ||
-      route->verdict.slowness() >= native.verdict.slowness()) {
-    return std::nullopt;
-  }
-  // On the 310P a partial write is reported to damage the next element, which only speed does not
-  // repay.
-  const bool is_risky = chip == cann::Chip::k310P && (writes || writes_part_of_a_buffer(*route));
-  return is_risky && native.verdict.engine != cann::Engine::kRefused ? std::nullopt
-                                                                     : std::move(route);
+// On the 310P a partial write is reported to damage the next element, which only speed does not
+// repay.
+bool is_worth_it(const Work& cure, const Handler& handler, const route::Route& native) {
+  const cann::Engine engine = cure.route().verdict.engine;
+  const bool is_risky = cure.chip().has(cann::Trait::kDamagesNextElement) &&
+                        (handler.writes() || writes_part_of_a_buffer(cure.route()));
+  return (engine == cann::Engine::kAiCore || engine == cann::Engine::kAiCpu) &&
+         (!is_risky || native.verdict.engine == cann::Engine::kRefused);
 }
 
-bool try_route(const route::Route& route, const char* op, Switch& state,
-               c10::function_ref<void()> run) {
-  if (!torch_npu_calls_aclnn()) {
-    return false;
+bool is_describable(const c10::IValue& value) {
+  if (value.isList()) {
+    return std::all_of(value.toListRef().begin(), value.toListRef().end(), is_describable);
+  }
+  if (!holds_tensor(value)) {
+    return !value.isSymInt() && !value.isSymFloat() && !value.isSymBool();
+  }
+  return has_fixed_strides(value.toTensor());
+}
+
+}  // namespace
+
+MaybeRoute native_route(const Handler& handler, const cann::Chip& chip, Arguments arguments) {
+  return handler.native && std::all_of(arguments.begin(), arguments.end(), is_describable)
+             ? handler.native(chip, arguments)
+             : std::nullopt;
+}
+
+std::optional<Work> best_cure(const Work& blank, const Handler& handler, const route::Route& native,
+                              Arguments arguments) {
+  std::optional<Work> best;
+  auto to_beat = native.verdict.slowness();
+  for (const Cure& cure : handler.cures) {
+    if (to_beat.first < cann::Engine::kAiCpu || !blank.chip().is_known()) {
+      break;
+    }
+    Work work = blank;
+    try {
+      if (cure(work, arguments).defined() && work.route().verdict.slowness() < to_beat &&
+          is_worth_it(work, handler, native)) {
+        to_beat = work.route().verdict.slowness();
+        best = std::move(work);
+      }
+    } catch (const CannotPlan&) {
+      continue;
+    }
+  }
+  return best;
+}
+
+at::Tensor serve_on_npu(const Handler& handler, Arguments arguments) {
+  const NpuBackend* backend = npu_backend();
+  if (backend == nullptr) {
+    return {};
+  }
+  if (handler.state == &switch_of<at::_ops::copy_>) {
+    backend->begin_copy(arguments[0].toTensor(), arguments[1].toTensor());
+  }
+  const MaybeRoute native = native_route(handler, backend->chip(), arguments);
+  const auto cure =
+      native ? best_cure({backend->chip(), true}, handler, *native, arguments) : std::nullopt;
+  if (!cure || !torch_npu_calls_aclnn()) {
+    return {};
   }
   try {
-    for (const route::Step& step : route.steps) {
-      npu_backend()->require(step.call.api);
+    for (const route::Step& step : cure->route().steps) {
+      backend->require(step.call.api);
     }
     CANN_OPS_SHOW_IN_PROFILE();
-    run();
+    return cure->run();
   } catch (const c10::IndexError&) {
-    return false;  // the caller's fault, which the native op reports in the caller's own shapes
+    return {};  // the caller's fault, which the native op reports in the caller's own shapes
   } catch (const c10::Error& error) {
     if (is_from_an_earlier_launch(error)) {
       throw;
     }
-    if (!state.has_warned.exchange(true)) {
+    if (!handler.state->has_warned.exchange(true)) {
       TORCH_WARN(
-          "torch_cann_ops could not serve a call of ", op, ", so torch_npu runs it. To stop ",
-          "trying, name the op in enable(exclude=...) or TORCH_CANN_OPS_EXCLUDE. This is said ",
-          "once. The cause: ", error.what_without_backtrace());
+          "torch_cann_ops could not serve a call of ", handler.op.operator_name().name,
+          ", so torch_npu runs it. To stop trying, name the op in enable(exclude=...) or ",
+          "TORCH_CANN_OPS_EXCLUDE. This is said once. The cause: ", error.what_without_backtrace());
     }
-    return false;
+    return {};
   }
-  ++state.calls_taken;
-  return true;
 }
 
 }  // namespace cann_ops::aten

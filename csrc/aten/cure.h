@@ -1,23 +1,19 @@
-// When a route of ours replaces torch_npu's calls, and the way back to those if it fails.
+// When a cure replaces torch_npu's calls, and the way back to those if it fails.
 #pragma once
 
-#include <c10/util/FunctionRef.h>
-
-#include "aten/switch.h"
-#include "route/route.h"
+#include "aten/work.h"
 
 namespace cann_ops::aten {
 
-using MaybeRoute = std::optional<route::Route>;
+// Nothing if the model cannot be told about the arguments.
+MaybeRoute native_route(const Handler& handler, const cann::Chip& chip, Arguments arguments);
 
-// The route that `cure` gives, if enable() takes it instead of the native one. `writes` says that
-// the op changes a tensor in place.
-MaybeRoute better_route(const route::Route& native, cann::Chip chip, bool writes,
-                        c10::function_ref<MaybeRoute()> cure);
+// The cure that enable() takes instead of the native route, if any.
+std::optional<Work> best_cure(const Work& blank, const Handler& handler, const route::Route& native,
+                              Arguments arguments);
 
-// Calls `run`, which follows the route. Gives false if the native op must run after all. Only a
-// route's last call writes to a caller's tensor, so that is then as it was.
-bool try_route(const route::Route& route, const char* op, Switch& state,
-               c10::function_ref<void()> run);
+// Gives the op's result, or an undefined tensor if the native op must run. Only a cure's last
+// calls write to a caller's tensor, and they write what the native op does.
+at::Tensor serve_on_npu(const Handler& handler, Arguments arguments);
 
 }  // namespace cann_ops::aten

@@ -3,95 +3,84 @@
 #include <ATen/ops/empty_like.h>
 #include <ATen/ops/flip_ops.h>
 
-#include "aten/intercept.h"
+#include "aten/hook.h"
+#include "aten/operands.h"
+#include "aten/routed.h"
 #include "device/cpu.h"
 
 namespace cann_ops::aten {
 namespace {
 
-struct Flip {
-  using Op = at::_ops::flip;
-
-  static std::optional<Window<int64_t>> window_of(const at::Tensor& self, at::IntArrayRef dims) {
-    Window<int64_t> window = whole_window(self.sizes());
-    for (const int64_t axis : dims) {
-      const auto dim = wrapped(axis, self.dim());
-      if (!dim || (window.empty() ? dims.size() > 1 : window[*dim].step < 0)) {
-        return std::nullopt;
-      }
-      if (!window.empty()) {
-        window[*dim] = reversed_range(window[*dim].size);
-      }
-    }
-    return window;
-  }
-
-  // torch moves long runs with memcpy, and has vector code for mirroring some kinds of row.
-  static bool suits_torch(const at::Tensor& self, const View& flipped) {
-    constexpr size_t kAmortised = 64 * size_t{1024};
-    constexpr int64_t kFloatPixel = 3 * sizeof(float);
-    constexpr int64_t kTorchVector = 32;
-    if (self.nbytes() < kAmortised || is_forced()) {
-      return false;
-    }
-    Axes axes = move_between(flipped, view_of(self), self.element_size()).axes;
-    const int64_t run = axes.pop_back().length;
-    if (run >= kLongRun) {
-      return true;
-    }
-    if (axes.back().source_stride != -run) {
-      return false;
-    }
-    const int64_t row = axes.back().length * run;
-    const at::ScalarType dtype = self.scalar_type();
-    if (dtype == at::kByte) {
-      return run == 1 && row % kTorchVector == 0 && row >= 4 * kTorchVector;
-    }
-    const bool has_vectors =
-        dtype == at::kFloat || dtype == at::kDouble || dtype == at::kInt || dtype == at::kLong;
-    return has_vectors && (run == self.element_size() || run == kFloatPixel) && row >= 2 * kLongRun;
-  }
-
-  static std::optional<at::Tensor> on_cpu(const at::Tensor& self, at::IntArrayRef dims) {
-    const auto window =
-        suits_cpu_kernels(self) && self.numel() > 0 ? window_of(self, dims) : std::nullopt;
-    if (!window || suits_torch(self, through(*window, view_of(self)))) {
+std::optional<Window<int64_t>> window_of(const at::Tensor& self, at::IntArrayRef dims) {
+  Window<int64_t> window = whole_window(self.sizes());
+  for (const int64_t axis : dims) {
+    const auto dim = wrapped(axis, self.dim());
+    if (!dim || (window.empty() ? dims.size() > 1 : window[*dim].step < 0)) {
       return std::nullopt;
     }
-    CANN_OPS_SHOW_IN_PROFILE();
-    at::Tensor result = at::empty_like(self, at::MemoryFormat::Preserve);
-    Cpu::move(self, through(*window, view_of(self)), result, view_of(result));
-    return result;
-  }
-
-  static MaybeRoute native(cann::Chip chip, const at::Tensor& self, at::IntArrayRef dims) {
-    if (!is_describable(self) || dims.size() > kMaxRank) {
-      return std::nullopt;
+    if (!window.empty()) {
+      window[*dim] = reversed_range(window[*dim].size);
     }
-    cann::Call call{cann::Api::kFlip, descriptor_of(self)};
-    call.target = cann::contiguous_tensor(call.source.dtype, call.source.view.sizes);
-    call.axes.append(dims);
-    return native_call(std::move(call), chip);
   }
+  return window;
+}
 
-  static MaybeRoute cure(cann::Chip chip, const at::Tensor& self, at::IntArrayRef dims) {
-    const auto window = is_ordinary(self) ? window_of(self, dims) : std::nullopt;
-    if (!window) {
-      return std::nullopt;
-    }
-    return route::plan_read(*window, operand_of(self, route::kInput), chip);
+// torch moves long runs with memcpy, and has vector code for mirroring some kinds of row.
+bool suits_torch(const at::Tensor& self, const View& flipped) {
+  constexpr size_t kAmortised = 64 * size_t{1024};
+  constexpr int64_t kFloatPixel = 3 * sizeof(float);
+  constexpr int64_t kTorchVector = 32;
+  if (self.nbytes() < kAmortised || is_forced()) {
+    return false;
   }
-
-  static at::Tensor on_npu(const route::Route& route, c10::DispatchKeySet /*keys*/,
-                           const at::Tensor& self, at::IntArrayRef /*dims*/) {
-    return run_into_new(route, self, self.sizes());
+  Axes axes = move_between(flipped, view_of(self), self.element_size()).axes;
+  const int64_t run = axes.pop_back().length;
+  if (run >= kLongRun) {
+    return true;
   }
-};
+  if (axes.back().source_stride != -run) {
+    return false;
+  }
+  const int64_t row = axes.back().length * run;
+  const at::ScalarType dtype = self.scalar_type();
+  if (dtype == at::kByte) {
+    return run == 1 && row % kTorchVector == 0 && row >= 4 * kTorchVector;
+  }
+  const bool has_vectors =
+      dtype == at::kFloat || dtype == at::kDouble || dtype == at::kInt || dtype == at::kLong;
+  return has_vectors && (run == self.element_size() || run == kFloatPixel) && row >= 2 * kLongRun;
+}
 
-const Family kFamily(intercept<Flip>);
+at::Tensor on_cpu(const at::Tensor& self, at::IntArrayRef dims) {
+  const auto window =
+      suits_cpu_kernels(self) && self.numel() > 0 ? window_of(self, dims) : std::nullopt;
+  if (!window || suits_torch(self, through(*window, view_of(self)))) {
+    return {};
+  }
+  CANN_OPS_SHOW_IN_PROFILE();
+  at::Tensor result = at::empty_like(self, at::MemoryFormat::Preserve);
+  Cpu::move(self, through(*window, view_of(self)), result, view_of(result));
+  return result;
+}
+
+MaybeRoute native(const cann::Chip& chip, const at::Tensor& self, const Ints& dims) {
+  cann::Call call{cann::Api::kFlip, descriptor_of(self)};
+  call.target = cann::contiguous_tensor(call.source.dtype, call.source.view.sizes);
+  call.axes.append(at::IntArrayRef(dims).slice(0, std::min(dims.size(), kMaxRank)));
+  return native_call(std::move(call), chip);
+}
+
+at::Tensor by_route(Work& work, const at::Tensor& self, const Ints& dims) {
+  const auto window = is_ordinary(self) ? window_of(self, dims) : std::nullopt;
+  if (!window) {
+    return {};
+  }
+  return work.follow(route::plan_read(*window, operand_of(self, route::kInput), work.chip()), self,
+                     work.empty(self.sizes(), self.options()));
+}
 
 }  // namespace
 
-TORCH_LIBRARY_FRAGMENT(cann_internal, library) { define_diagnoses<Flip>(library); }
+Handler flip_handler() { return handler<at::_ops::flip, on_cpu>(typed(native), {typed(by_route)}); }
 
 }  // namespace cann_ops::aten

@@ -4,7 +4,7 @@
 // no barrier between. On ARM a caller could see the bit first, and jump through half a slot. So we
 // fill the slot ourselves while nobody reads it, and fence. The dispatcher then writes the same
 // pointers again. A reader needs no fence, since the slot's address depends on the bit.
-#include "aten/table.h"
+#include "aten/handler.h"
 
 namespace {
 struct SlotAccess;
@@ -21,33 +21,20 @@ class c10::TypedOperatorHandle<SlotAccess> {
 
 namespace cann_ops::aten {
 
-std::vector<Handler>& handlers() {
-  static auto& all = *new std::vector<Handler>;
-  return all;
-}
-
-Family::Family(std::vector<Handler> (*make)()) noexcept {
-  for (Handler& handler : make()) {
-    handlers().push_back(std::move(handler));
-  }
-}
-
 bool install(const Handler& handler) {
   constexpr c10::DispatchKey kKey = c10::DispatchKey::BackendSelect;
   if (handler.state->is_installed.exchange(true)) {
     return true;
   }
-  c10::Dispatcher& dispatcher = c10::Dispatcher::singleton();
-  const auto op =
-      dispatcher.findSchemaOrThrow(handler.op.name.c_str(), handler.op.overload_name.c_str());
+  const c10::OperatorHandle& op = handler.op;
   if (op.hasKernelForDispatchKey(kKey)) {
     return handler.state->is_installed = false;
   }
   c10::TypedOperatorHandle<SlotAccess>::slot(op, kKey) = handler.kernel;
   std::atomic_thread_fence(std::memory_order_seq_cst);
   // NOLINTNEXTLINE(bugprone-unused-return-value): destroying it would remove the kernel
-  new c10::RegistrationHandleRAII(dispatcher.registerImpl(handler.op, kKey, handler.kernel,
-                                                          std::nullopt, nullptr, "torch_cann_ops"));
+  new c10::RegistrationHandleRAII(c10::Dispatcher::singleton().registerImpl(
+      op.operator_name(), kKey, handler.kernel, std::nullopt, nullptr, "torch_cann_ops"));
   return true;  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks)
 }
 

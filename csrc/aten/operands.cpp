@@ -2,12 +2,15 @@
 
 #include <ATen/Dispatch.h>
 #include <ATen/Dispatch_v2.h>
-#include <ATen/ops/empty.h>
+#include <c10/util/accumulate.h>
 
 #include <cstring>
 
 namespace cann_ops::aten {
 namespace {
+
+// The address of every placeholder, aligned as CANN needs.
+alignas(32) char nowhere;
 
 // A range of addresses, in bytes.
 struct ByteRange {
@@ -32,10 +35,9 @@ ByteRange range_modulo(const at::TensorBase& tensor, int64_t period) {
 
 }  // namespace
 
-bool is_describable(const at::TensorBase& tensor) {
+bool has_fixed_strides(const at::TensorBase& tensor) {
   return tensor.layout() == at::kStrided && tensor.has_storage() && !tensor.is_nested() &&
-         !tensor.is_quantized() && !tensor.unsafeGetTensorImpl()->has_symbolic_sizes_strides() &&
-         tensor.dim() <= static_cast<int64_t>(kMaxRank);
+         !tensor.is_quantized() && !tensor.unsafeGetTensorImpl()->has_symbolic_sizes_strides();
 }
 
 bool is_ordinary(const at::TensorBase& tensor) {
@@ -46,7 +48,8 @@ bool is_ordinary(const at::TensorBase& tensor) {
       Key::AutocastCPU, Key::AutocastPrivateUse1,
   };
   if ((tensor.key_set() - kHarmless).highestFunctionalityKey() != Key::Undefined ||
-      !is_describable(tensor) || cann_dtype(tensor.scalar_type()) == cann::Dtype::kOther) {
+      !has_fixed_strides(tensor) || tensor.sizes().size() > kMaxRank ||
+      cann_dtype(tensor.scalar_type()) == cann::Dtype::kOther) {
     return false;
   }
   if (tensor.is_privateuseone()) {
@@ -63,7 +66,7 @@ bool are_alike(const at::TensorBase& a, const at::TensorBase& b) {
 }
 
 bool may_overlap(const at::TensorBase& a, const at::TensorBase& b) {
-  if (a.is_meta() && !a.is_alias_of(b)) {
+  if ((a.is_meta() || is_placeholder(a) || is_placeholder(b)) && !a.is_alias_of(b)) {
     return false;
   }
   const ByteRange all_of_a = range_modulo(a, 0);
@@ -130,37 +133,55 @@ std::optional<route::Fill> fill_of(const at::Scalar& value, at::ScalarType dtype
 }
 
 cann::Tensor descriptor_of(const at::TensorBase& tensor) {
-  return {cann_dtype(tensor.scalar_type()), view_of(tensor),
-          static_cast<int64_t>(tensor.storage().nbytes() / tensor.itemsize())};
+  return cann::tensor_of(cann_dtype(tensor.scalar_type()), tensor.storage_offset(), tensor.sizes(),
+                         tensor.strides(),
+                         static_cast<int64_t>(tensor.storage().nbytes() / tensor.itemsize()));
 }
 
-route::Route native_call(cann::Call call, cann::Chip chip) {
+route::Route native_call(cann::Call call, const cann::Chip& chip) {
   return route::only({std::move(call), {}, {}}, chip);
 }
 
-at::Tensor run_into_new(const route::Route& route, const at::Tensor& input, at::IntArrayRef sizes) {
-  at::Tensor result = at::empty(sizes, input.options());
-  npu_backend()->run(route, input, result);
+at::Tensor viewed(const at::Tensor& tensor, const View& view, at::ScalarType dtype) {
+  at::Tensor result = at::detail::make_tensor<c10::TensorImpl>(
+      c10::TensorImpl::VIEW, c10::Storage(tensor.storage()), tensor.key_set(),
+      c10::scalarTypeToTypeMeta(dtype));
+  result.unsafeGetTensorImpl()->set_sizes_and_strides(as_array(view.sizes), as_array(view.strides),
+                                                      view.offset);
   return result;
 }
 
-at::Tensor relabelled(const at::Tensor& tensor, const cann::Tensor& descriptor) {
-  at::Tensor view = at::detail::make_tensor<c10::TensorImpl>(
-      c10::TensorImpl::VIEW, c10::Storage(tensor.storage()), tensor.key_set(),
-      c10::scalarTypeToTypeMeta(torch_dtype(descriptor.dtype)));
-  view.unsafeGetTensorImpl()->set_sizes_and_strides(
-      as_array(descriptor.view.sizes), as_array(descriptor.view.strides), descriptor.view.offset);
-  return view;
+at::Tensor placeholder(at::IntArrayRef sizes, const at::TensorOptions& options) {
+  c10::Storage storage(c10::Storage::use_byte_size_t(),
+                       c10::multiply_integers(sizes) * options.dtype().itemsize(),
+                       {&nowhere, options.device()});
+  at::Tensor result = at::detail::make_tensor<c10::TensorImpl>(
+      std::move(storage), options.computeDispatchKey(), options.dtype());
+  result.unsafeGetTensorImpl()->set_sizes_contiguous(sizes);
+  return result;
 }
 
-at::Tensor with_dtype_of(const at::Tensor& model, const at::Tensor& result) {
-  at::Tensor typed = at::detail::make_tensor<c10::TensorImpl>(c10::Storage(result.storage()),
-                                                              result.key_set(), model.dtype());
-  const size_t halves_axes = model.itemsize() > result.itemsize() ? 1 : 0;
-  typed.unsafeGetTensorImpl()->set_sizes_contiguous(
-      result.sizes().slice(0, result.dim() - halves_axes));
-  npu_backend()->describe_storage(typed);
-  return typed;
+bool is_placeholder(const at::TensorBase& tensor) { return tensor.storage().data() == &nowhere; }
+
+c10::IValue map_tensors(const c10::IValue& argument,
+                        c10::function_ref<at::Tensor(const at::Tensor&)> replace) {
+  if (!argument.isList()) {
+    return holds_tensor(argument) ? replace(argument.toTensor()) : argument;
+  }
+  c10::impl::GenericList list(argument.toList().elementType());
+  for (const c10::IValue& value : argument.toListRef()) {
+    list.push_back(map_tensors(value, replace));
+  }
+  return list;
+}
+
+at::Tensor first_tensor_of(c10::ArrayRef<c10::IValue> arguments) {
+  at::Tensor first;
+  for (size_t i = 0; i < arguments.size() && !first.defined(); ++i) {
+    for_each_tensor(arguments[i],
+                    [&](const at::Tensor& tensor) { first = first.defined() ? first : tensor; });
+  }
+  return first;
 }
 
 }  // namespace cann_ops::aten

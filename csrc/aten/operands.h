@@ -21,10 +21,10 @@ inline bool is_small(size_t bytes, size_t tensors = 1) {
 // They are as quick for a large tensor whose bytes lie side by side in runs of this length.
 constexpr int64_t kLongRun = 512;
 
-// Whether the model of CANN can be told about it: strided, of a low rank and a fixed shape.
-bool is_describable(const at::TensorBase& tensor);
+// Whether the model of CANN can be told about it: not sparse, nested, quantized or symbolic.
+bool has_fixed_strides(const at::TensorBase& tensor);
 
-// Whether its stored bytes are its values, and are all there.
+// Whether it has at most kMaxRank axes, and its stored bytes are its values and are all there.
 bool is_ordinary(const at::TensorBase& tensor);
 
 // As is_ordinary, but not bool: torch's CPU kernels turn each of its bytes into 0 or 1.
@@ -48,14 +48,38 @@ std::optional<route::Fill> fill_of(const at::Scalar& value, at::ScalarType dtype
 // As torch_npu describes the tensor to CANN.
 cann::Tensor descriptor_of(const at::TensorBase& tensor);
 
-route::Route native_call(cann::Call call, cann::Chip chip);
+route::Route native_call(cann::Call call, const cann::Chip& chip);
 
-// Allocates a contiguous result beside `input`, as torch_npu's ops do, and runs the route into it.
-at::Tensor run_into_new(const route::Route& route, const at::Tensor& input, at::IntArrayRef sizes);
+// A view of the tensor's storage, made without the dispatcher.
+at::Tensor viewed(const at::Tensor& tensor, const View& view, at::ScalarType dtype);
 
-// A view of the tensor's storage with the descriptor's dtype and shape, and the way back for the
-// result of an op on such views.
-at::Tensor relabelled(const at::Tensor& tensor, const cann::Tensor& descriptor);
-at::Tensor with_dtype_of(const at::Tensor& model, const at::Tensor& result);
+// A contiguous tensor with no memory, which stands for a result that a Work will make.
+at::Tensor placeholder(at::IntArrayRef sizes, const at::TensorOptions& options);
+bool is_placeholder(const at::TensorBase& tensor);
+
+inline bool is_mask(const at::TensorBase& index) {
+  return index.dtype() == at::kBool || index.dtype() == at::kByte;
+}
+
+inline bool holds_tensor(const c10::IValue& value) {
+  return value.isTensor() && value.toTensor().defined();
+}
+
+// Visits the argument's tensor, or those in its list.
+template <class Visit>
+void for_each_tensor(const c10::IValue& argument, const Visit& visit) {
+  for (const c10::IValue& value :
+       argument.isList() ? argument.toListRef() : c10::ArrayRef(argument)) {
+    if (holds_tensor(value)) {
+      visit(value.toTensor());
+    }
+  }
+}
+
+// The argument with each of those tensors replaced.
+c10::IValue map_tensors(const c10::IValue& argument,
+                        c10::function_ref<at::Tensor(const at::Tensor&)> replace);
+
+at::Tensor first_tensor_of(c10::ArrayRef<c10::IValue> arguments);
 
 }  // namespace cann_ops::aten

@@ -17,12 +17,18 @@ thread_local std::optional<cpu::OneThread> assignment;
 // Gives the ops that were asked for and are left alone, as they have somebody else's kernel.
 std::vector<std::string> turn_on(const std::vector<std::string>& excluded, uint8_t devices) {
   std::vector<std::string> left_alone;
-  for (const Handler& handler : handlers()) {
-    const bool is_excluded = std::count(excluded.begin(), excluded.end(), handler.name()) > 0;
-    handler.state->devices = is_excluded ? 0 : devices & handler.devices;
-    if (handler.state->devices != 0 && !install(handler)) {
-      handler.state->devices = 0;
-      left_alone.push_back(handler.name());
+  for (const Row& row : table()) {
+    const bool is_excluded = std::count(excluded.begin(), excluded.end(), row.name) > 0;
+    bool is_installed = true;
+    for (const Handler& handler : row.overloads) {
+      handler.state->devices = is_excluded ? 0 : devices & handler.devices();
+      if (handler.state->devices != 0 && !install(handler)) {
+        handler.state->devices = 0;
+        is_installed = false;
+      }
+    }
+    if (!is_installed) {
+      left_alone.emplace_back(row.name);
     }
   }
   return left_alone;
@@ -49,9 +55,11 @@ bool set_assigning(bool on) {
   const bool before = assignment.has_value();
   assignment.reset();
   if (on) {
-    for (const Handler& handler : handlers()) {
-      if (handler.writes) {
-        install(handler);
+    for (const Row& row : table()) {
+      for (const Handler& handler : row.overloads) {
+        if (handler.writes()) {
+          install(handler);
+        }
       }
     }
     assignment.emplace(cpu::is_forked_child());
@@ -61,10 +69,12 @@ bool set_assigning(bool on) {
 
 c10::Dict<std::string, int64_t> calls_taken(bool reset) {
   c10::Dict<std::string, int64_t> counts;
-  for (const Handler& handler : handlers()) {
-    std::atomic<int64_t>& count = handler.state->calls_taken;
-    const auto entry = counts.insert(handler.name(), 0).first;
-    entry->setValue(entry->value() + (reset ? count.exchange(0) : count.load()));
+  for (const Row& row : table()) {
+    int64_t total = 0;
+    for (const Handler& handler : row.overloads) {
+      total += reset ? handler.state->calls_taken.exchange(0) : handler.state->calls_taken.load();
+    }
+    counts.insert(row.name, total);
   }
   return counts;
 }

@@ -14,7 +14,10 @@ bool is_assigning();
 // For tests and `check`: the CPU kernels then also take the calls that torch serves as quickly.
 bool is_forced();
 
+struct Handler;
+
 struct Switch {
+  const Handler* handler = nullptr;  // set as the library loads
   std::atomic<uint8_t> devices = 0;
   std::atomic<bool> is_installed = false;
   std::atomic<bool> has_warned = false;

@@ -1,33 +1,25 @@
-// The aten ops that enable() serves.
+// The aten ops that enable() serves. The same rows drive audit(), `check` and docs/enable.md.
 #pragma once
 
-#include <ATen/core/dispatch/Dispatcher.h>
-
-#include "aten/switch.h"
+#include "aten/handler.h"
 
 namespace cann_ops::aten {
 
-// What sits beneath one overload.
-struct Handler {
-  c10::OperatorName op;
-  c10::KernelFunction kernel;
-  uint8_t devices;
-  bool writes;  // to its first argument
-  Switch* state;
-
-  // As users give it: "fill_" for aten::fill_.Scalar.
-  std::string name() const { return op.name.substr(op.name.rfind(':') + 1); }
+// A call for `check` to verify and the NPU benchmark to time. `code` is a Python expression of the
+// inputs in _cli/cures.py. It troubles an A2 in `dtype`.
+struct Example {
+  const char* name;
+  at::ScalarType dtype;
+  const char* code;
 };
 
-std::vector<Handler>& handlers();
-
-// Each file of this folder adds its handlers through one of these, as the library loads.
-struct Family {
-  explicit Family(std::vector<Handler> (*make)()) noexcept;
+struct Row {
+  const char* name;  // as users give it to enable(exclude=...)
+  std::vector<Handler> overloads;
+  const char* also_serves;  // in Markdown
+  std::vector<Example> examples;
 };
 
-// Puts the kernel at the op's BackendSelect key, for good: removing it would not be safe while
-// another thread dispatches. Gives false if somebody else has a kernel there.
-bool install(const Handler& handler);
+const std::vector<Row>& table();
 
 }  // namespace cann_ops::aten

@@ -10,39 +10,32 @@
 
 namespace cann_ops::cann {
 
-enum class Api : uint8_t {
-  kSliceV2,
-  kFlip,
-  kCopy,
-  kZero,
-  kFill,
-  kPad,
-  kIndex,
-  kGather,
-  kIndexSelect,
-  kCat,
-  kMemset,  // the runtime's, and not an aclnn call
-};
-
-CANN_OPS_EXPORT const char* name(Api api);
-std::optional<Api> api_named(std::string_view name);
-
-// By the vendor's API pages. Phase 1 does not check this: the call fails later.
-bool chip_has(Chip chip, Api api);
-
 // A tensor's descriptor. Strides are not negative, and `storage` counts elements.
 struct Tensor {
   Dtype dtype = Dtype::kOther;
   View view;
   int64_t storage = 0;
+  bool exceeds_max_rank = false;  // the view is then left empty
 
   size_t rank() const { return view.sizes.size(); }
   int64_t count() const { return product(view.sizes); }
   int64_t bytes() const { return count() * width_of(dtype); }
 };
 
+template <class Ints>
+Tensor tensor_of(Dtype dtype, int64_t offset, const Ints& sizes, const Ints& strides,
+                 int64_t storage) {
+  if (sizes.size() > kMaxRank) {
+    return {dtype, {}, storage, true};
+  }
+  return {dtype, {offset, Shape<int64_t>::of(sizes), Shape<int64_t>::of(strides)}, storage};
+}
+
 // The stride of an axis of size 1 does not matter.
 bool is_contiguous(const Tensor& tensor);
+
+// Among the indices of a call, an empty tensor stands for `:`.
+inline bool is_colon(const Tensor& index) { return index.count() == 0; }
 
 inline Tensor contiguous_tensor(Dtype dtype, const Shape<int64_t>& sizes) {
   return {dtype, contiguous_view(sizes), product(sizes)};
@@ -56,7 +49,7 @@ struct Call {
   Api api = Api::kCopy;
   Tensor source{};
   Tensor target{};
-  std::vector<Tensor> others{};  // the indices, where an empty one stands for `:`; or cat's pieces
+  std::vector<Tensor> others{};  // the indices, or cat's pieces
   Shape<int64_t> axes{};         // or the one `dim`
   Shape<int64_t> starts{};
   Shape<int64_t> ends{};

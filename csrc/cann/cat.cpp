@@ -1,5 +1,7 @@
 // aclnnCat.
-#include "cann/plan.h"
+#include <utility>
+
+#include "cann/rules.h"
 
 namespace cann_ops::cann {
 namespace {
@@ -60,15 +62,33 @@ bool reads_in_place(const std::vector<Tensor>& pieces, size_t dim) {
   });
 }
 
-size_t pieces_per_kernel(const std::vector<Tensor>& pieces, size_t dim, Chip chip) {
+size_t pieces_per_kernel(const std::vector<Tensor>& pieces, size_t dim, const Chip& chip) {
   const bool rows_fill_blocks = std::all_of(pieces.begin(), pieces.end(), [&](const Tensor& piece) {
     return piece.view.sizes.back() * width_of(pieces[0].dtype) % 32 == 0;
   });
-  const bool has_wide_kernel = is_a2_or_a3(chip) && dim == 0 && rows_fill_blocks;
-  return chip == Chip::k950 || (has_wide_kernel && pieces.size() <= 512) ? 512 : 32;
+  const bool has_wide_kernel = chip.tier == Tier::kA2 && dim == 0 && rows_fill_blocks;
+  return chip.tier == Tier::k950 || (has_wide_kernel && pieces.size() <= 512) ? 512 : 32;
 }
 
 }  // namespace
+
+std::optional<Sizes> cat_sizes(const Call& call) {
+  const auto dim = wrapped(call.axes[0], call.source.rank());
+  if (!dim || call.source.rank() == 0) {
+    return std::nullopt;
+  }
+  Shape<int64_t> joined = call.source.view.sizes;
+  joined[*dim] = 0;
+  for (const Tensor& piece : call.others) {
+    Shape<int64_t> sizes = piece.view.sizes;
+    const int64_t length = std::exchange(sizes[*dim], joined[*dim]);
+    if (sizes != joined || length > kLongestStep) {
+      return std::nullopt;
+    }
+    joined[*dim] += length;
+  }
+  return Sizes::of(joined);
+}
 
 void plan_cat(Plan& plan, const Call& call) {
   std::vector<Tensor> pieces;
@@ -78,8 +98,8 @@ void plan_cat(Plan& plan, const Call& call) {
     return;
   }
   const DtypesByChip taken{
-      kBasic + kI16 + kF64 + kC64 + (plan.chip() == Chip::k310B ? kBf16 : Dtypes()), kBf16,
-      kWideUnsigned + kF8 + kE8M0};
+      kBasic + kI16 + kF64 + kC64 + (plan.chip().has(Trait::kJoinsBFloat16) ? kBf16 : Dtypes()),
+      kBf16, kWideUnsigned + kF8 + kE8M0};
   const auto dim = wrapped(call.axes[0], pieces[0].rank());
   if (!plan.accepts(taken, call.target.dtype) ||
       !plan.require(dim && pieces[0].rank() > 0, kBadArguments) || !dim) {
@@ -102,14 +122,14 @@ void plan_cat(Plan& plan, const Call& call) {
                pieces.end());
   if (!plan.accepts(taken, joined.dtype) ||
       !plan.require(kind_of(joined.dtype) <= kind_of(call.target.dtype),
-                    "cannot cast these dtypes") ||
+                    {Cause::kCast, "cannot cast these dtypes"}) ||
       pieces.empty() || !plan.require(joined.view.sizes == call.target.view.sizes, kBadArguments)) {
     return;
   }
   if (pieces.size() == 1) {
     joined.dtype = pieces[0].dtype;
   }
-  if (plan.chip() != Chip::k950 || !reads_in_place(pieces, *dim)) {
+  if (plan.chip().tier != Tier::k950 || !reads_in_place(pieces, *dim)) {
     for (const Tensor& piece : pieces) {
       plan.read(piece);
       plan.cast(piece, joined.dtype);

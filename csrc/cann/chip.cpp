@@ -6,21 +6,28 @@
 namespace cann_ops::cann {
 namespace {
 
-struct Family {
-  Chip chip;
-  const char* name;
-  std::string_view prefix;
-  const char* example;
-};
+constexpr Apis kOnThe310B{Api::kCopy, Api::kIndex, Api::kMemset};
 
-constexpr Family kFamilies[] = {
-    {Chip::k910, "910", "Ascend910A", "Ascend910A"},
-    {Chip::kA2, "A2", "Ascend910B", "Ascend910B1"},
-    {Chip::kA3, "A3", "Ascend910_93", "Ascend910_9391"},
-    {Chip::k950, "950", "Ascend950", "Ascend950PR"},
-    {Chip::k310P, "310P", "Ascend310P", "Ascend310P3"},
-    {Chip::k310B, "310B", "Ascend310B", "Ascend310B1"},
+// CANN 9's pages no longer list aclnnFlip and aclnnGather for the 910 and the 310P. Earlier ones
+// do, and torch_npu calls them there.
+// clang-format off
+constexpr Chip kChips[] = {
+    {"910", "Ascend910A", "Ascend910A", Tier::kBeforeA2, 800'000, Trait::kMaySpill},
+    {"A2", "Ascend910B", "Ascend910B1", Tier::kA2, 400'000, Trait::kIndexesBFloat16},
+    {"A3", "Ascend910_93", "Ascend910_9391", Tier::kA2, 400'000, Trait::kIndexesBFloat16},
+    {"950", "Ascend950", "Ascend950PR", Tier::k950, 400'000,
+     {Trait::kIndexesBFloat16, Trait::kWritesAnyStrides}},
+    {"310P", "Ascend310P", "Ascend310P3", Tier::kBeforeA2, 31,
+     {Trait::kIndexesBFloat16, Trait::kMaySpill, Trait::kDamagesNextElement,
+      Trait::kCastsFloat32ToShorter, Trait::kNarrowsGatherIndex},
+     Api::kSliceV2},
+    {"310B", "Ascend310B", "Ascend310B1", Tier::kBeforeA2, 0,
+     {Trait::kIndexesBFloat16, Trait::kJoinsBFloat16},
+     ~kOnThe310B},
 };
+// clang-format on
+constexpr const Chip& k910 = kChips[0];
+constexpr Chip kUnknown{"unknown", "", "", k910.tier, k910.dma_limit, k910.traits};
 
 bool starts_with(std::string_view text, std::string_view prefix) {
   return text.substr(0, prefix.size()) == prefix;
@@ -35,50 +42,41 @@ std::string in_capitals(std::string_view text) {
 
 }  // namespace
 
-Chip identify_chip(std::string_view soc) {
+const Chip& identify_chip(std::string_view soc) {
   // With no digit after it, Ascend910B is a first-generation 910.
   if (soc == "Ascend910B" || starts_with(in_capitals(soc), "ASCEND910PR")) {
-    return Chip::k910;
+    return k910;
   }
-  for (const Family& family : kFamilies) {
-    if (starts_with(soc, family.prefix)) {
-      return family.chip;
+  for (const Chip& chip : kChips) {
+    if (starts_with(soc, chip.prefix)) {
+      return chip;
     }
   }
-  return Chip::kUnknown;
-}
-
-const char* family_name(Chip chip) {
-  for (const Family& family : kFamilies) {
-    if (family.chip == chip) {
-      return family.name;
-    }
-  }
-  return "unknown";
+  return kUnknown;
 }
 
 std::string family_names() {
   std::string names;
-  for (const Family& family : kFamilies) {
-    names.append(names.empty() ? "" : ", ").append(family.name);
+  for (const Chip& chip : kChips) {
+    names.append(names.empty() ? "" : ", ").append(chip.family);
   }
   return names;
 }
 
 std::string full_name(std::string_view spoken) {
-  if (identify_chip(spoken) != Chip::kUnknown) {
+  if (identify_chip(spoken).is_known()) {
     return std::string(spoken);
   }
   std::string model = in_capitals(spoken);
   // These are the names that the A2 and the A3 go by among their users.
   model = model == "910B" ? "A2" : model == "910C" ? "A3" : model;
-  for (const Family& family : kFamilies) {
-    if (model == family.name) {
-      return family.example;
+  for (const Chip& chip : kChips) {
+    if (model == chip.family) {
+      return chip.example;
     }
   }
   const std::string soc = "Ascend" + model.substr(starts_with(model, "ASCEND") ? 6 : 0);
-  if (identify_chip(soc) != Chip::kUnknown) {
+  if (identify_chip(soc).is_known()) {
     return soc;
   }
   return starts_with(spoken, "Ascend") ? std::string(spoken) : "";  // perhaps a chip of the future

@@ -1,8 +1,9 @@
 // CANN's dtypes, and sets of them.
 #pragma once
 
-#include <cstdint>
 #include <string_view>
+
+#include "cann/set.h"
 
 namespace cann_ops::cann {
 
@@ -37,18 +38,7 @@ Dtype dtype_named(std::string_view name);
 // In bytes, and 0 for kOther.
 int64_t width_of(Dtype dtype);
 
-class Dtypes {
- public:
-  constexpr Dtypes() = default;
-  constexpr Dtypes(Dtype dtype) : bits_(uint64_t{1} << static_cast<int>(dtype)) {}
-  constexpr bool has(Dtype dtype) const { return (bits_ & Dtypes(dtype).bits_) != 0; }
-  constexpr Dtypes operator+(Dtypes other) const { return Dtypes(bits_ | other.bits_); }
-  constexpr Dtypes operator-(Dtypes other) const { return Dtypes(bits_ & ~other.bits_); }
-
- private:
-  explicit constexpr Dtypes(uint64_t bits) : bits_(bits) {}
-  uint64_t bits_ = 0;
-};
+using Dtypes = Set<Dtype>;
 
 // Short names, for tables.
 namespace sets {

@@ -1,7 +1,7 @@
 // aclnnIndex, aclnnGather and aclnnIndexSelect.
 #include <numeric>
 
-#include "cann/plan.h"
+#include "cann/rules.h"
 
 namespace cann_ops::cann {
 namespace {
@@ -9,11 +9,11 @@ namespace {
 using namespace sets;
 
 constexpr Dtypes kIndexDtypes = kI32 + kI64;
-constexpr const char* kBadIndexDtype = "refuses this dtype of index";
+constexpr Reason kBadIndexDtype{Cause::kArguments, "refuses this dtype of index"};
 
 // Takes whole rows along one axis.
 void run_gather_v2(Plan& plan, const Tensor& result) {
-  if (plan.chip() == Chip::k950 && (kU32 + kU64).has(result.dtype)) {
+  if (plan.chip().tier == Tier::k950 && (kU32 + kU64).has(result.dtype)) {
     plan.run_on_ai_cpu(kernels::kGatherV2, result, kLacksDtype);
   } else {
     plan.run(kernels::kGatherV2, result);
@@ -25,28 +25,28 @@ int64_t product_of(const Shape<int64_t>& sizes, size_t first, size_t end) {
                          std::multiplies<>());
 }
 
-// Why aclnnIndex goes to the AI CPU, or null if it does not.
-const char* index_obstacle(const Call& call, const std::vector<Tensor>& indices, Chip chip) {
+// Why aclnnIndex goes to the AI CPU, if it does.
+Reason index_obstacle(const Call& call, const std::vector<Tensor>& indices, const Chip& chip) {
   if (!kernels::kIndex.on_ai_core.has(call.source.dtype, chip)) {
     return kLacksDtype;
   }
   for (const Tensor& index : indices) {
     if (index.dtype == Dtype::kBool) {
-      return "has no AI Core kernel for a mask";
+      return {Cause::kIndices, "has no AI Core kernel for a mask"};
     }
     if (index.view.sizes != indices[0].view.sizes) {
-      return "has no AI Core kernel for indices that differ in shape";
+      return {Cause::kIndices, "has no AI Core kernel for indices that differ in shape"};
     }
   }
-  const auto is_colon = [](const Tensor& index) { return index.count() == 0; };
-  if (chip != Chip::k950 &&
+  if (chip.tier != Tier::k950 &&
       !std::is_partitioned(call.others.begin(), call.others.end(), is_colon)) {
-    return "has no AI Core kernel for indices that are apart";
+    return {Cause::kIndices, "has no AI Core kernel for indices that are apart"};
   }
-  if (is_before_a2(chip) && indices.size() == call.source.rank() && indices[0].count() > 500'000) {
-    return "has no AI Core kernel for so many single elements";
+  if (chip.tier == Tier::kBeforeA2 && indices.size() == call.source.rank() &&
+      indices[0].count() > 500'000) {
+    return {Cause::kSize, "has no AI Core kernel for so many single elements"};
   }
-  return nullptr;
+  return {};
 }
 
 // A gather, with its axis and the sizes that CANN's rules look at.
@@ -108,8 +108,8 @@ bool gathers_in_place(const Gather& gather) {
 }
 
 // Whether enough rows to end on a 32-byte block fit in the AI Core's own memory.
-bool rows_fit_in_core(const Gather& gather, Chip chip) {
-  const int64_t memory = int64_t{is_a2_or_a3(chip) ? 190 : 254} * 1024;
+bool rows_fit_in_core(const Gather& gather, const Chip& chip) {
+  const int64_t memory = int64_t{chip.tier == Tier::kA2 ? 190 : 254} * 1024;
   const int64_t width = width_of(gather.source.dtype);
   const int64_t index_width = width_of(gather.index.dtype);
   const int64_t per_block = 32 / std::min(width, index_width);
@@ -125,28 +125,30 @@ bool rows_fit_in_core(const Gather& gather, Chip chip) {
 
 void run_gather_elements(Plan& plan, const Gather& gather, const Tensor& result) {
   const Kernel& kernel = kernels::kGatherElements;
-  if (plan.chip() == Chip::k950 || !kernel.on_ai_core.has(result.dtype, plan.chip())) {
+  if (plan.chip().tier == Tier::k950 || !kernel.on_ai_core.has(result.dtype, plan.chip())) {
     return plan.run(kernel, result);
   }
   const bool is_huge = gather.source.bytes() > INT32_MAX || gather.source_row() > INT32_MAX / 2;
   const bool is_large = gather.source.bytes() > int64_t{3000} * 1024 && gather.index.count() > 2000;
   if (is_huge || (is_large && !rows_fit_in_core(gather, plan.chip()))) {
-    plan.run_on_ai_cpu(kernel, result, "has no AI Core kernel for a large input with such rows");
+    plan.run_on_ai_cpu(kernel, result,
+                       {Cause::kSize, "has no AI Core kernel for a large input with such rows"});
   } else {
     plan.run_on_ai_core(result);
   }
 }
 
 // The 310P halves a large int64 index into float16 rows first.
-bool narrows_index(const Gather& gather, Chip chip) {
+bool narrows_index(const Gather& gather, const Chip& chip) {
   const int64_t row = gather.index_row();
-  return chip == Chip::k310P && gather.source.dtype == Dtype::kFloat16 &&
+  return chip.has(Trait::kNarrowsGatherIndex) && gather.source.dtype == Dtype::kFloat16 &&
          gather.index.count() / row >= 256 && row >= 512 && row <= 122'400 && row % 16 == 0;
 }
 
 void plan_gather_of_elements(Plan& plan, Gather gather, const Tensor& result) {
-  const bool has_v2 = is_a2_or_a3(plan.chip()) && (kI32 + kF32 + kF16 + kBf16).has(result.dtype);
-  const bool is_inner = gather.dim + 1 != gather.source.rank() && plan.chip() != Chip::k950;
+  const bool has_v2 =
+      plan.chip().tier == Tier::kA2 && (kI32 + kF32 + kF16 + kBf16).has(result.dtype);
+  const bool is_inner = gather.dim + 1 != gather.source.rank() && plan.chip().tier != Tier::k950;
   const bool in_place = has_v2 && is_inner && gathers_in_place(gather);
   const bool transposes = is_inner && !in_place;
   plan.read(gather.index);
@@ -177,10 +179,46 @@ Tensor at_least_a_vector(Tensor tensor) {
 
 }  // namespace
 
+std::optional<Sizes> index_sizes(const Call& call) {
+  if (call.others.size() > call.source.rank()) {
+    return std::nullopt;
+  }
+  std::optional<Shape<int64_t>> picks = Shape<int64_t>();
+  Shape<int64_t> indexed;
+  Shape<int64_t> kept;
+  for (size_t dim = 0; dim < call.source.rank() && picks; ++dim) {
+    if (dim < call.others.size() && !is_colon(call.others[dim])) {
+      picks = broadcast_sizes(*picks, call.others[dim].view.sizes);
+      indexed.push_back(static_cast<int64_t>(dim));
+    } else {
+      kept.push_back(call.source.view.sizes[dim]);
+    }
+  }
+  if (!picks || indexed.empty()) {
+    return std::nullopt;
+  }
+  // As in NumPy, the indices' axes take their place if they are adjacent, and else come first.
+  const bool are_adjacent = indexed.back() - indexed[0] + 1 == static_cast<int64_t>(indexed.size());
+  Sizes sizes = Sizes::of(kept);
+  sizes.append(*picks);
+  std::rotate(sizes.begin() + (are_adjacent ? indexed[0] : 0), sizes.begin() + kept.size(),
+              sizes.end());
+  return sizes;
+}
+
+std::optional<Sizes> gather_sizes(const Call& call) { return Sizes::of(call.others[0].view.sizes); }
+
+std::optional<Sizes> index_select_sizes(const Call& call) {
+  const auto dim = wrapped(call.axes[0], call.source.rank());
+  Sizes sizes = Sizes::of(call.source.view.sizes);
+  sizes[dim.value_or(0)] = call.others[0].count();
+  return dim ? std::optional(sizes) : std::nullopt;
+}
+
 void plan_index(Plan& plan, const Call& call) {
   const Tensor& source = call.source;
-  const Chip chip = plan.chip();
-  const bool takes_bfloat16 = chip != Chip::k910 && chip != Chip::kUnknown;
+  const Chip& chip = plan.chip();
+  const bool takes_bfloat16 = chip.has(Trait::kIndexesBFloat16);
   std::vector<Tensor> indices;
   size_t rank = source.rank();
   for (const Tensor& index : call.others) {
@@ -199,22 +237,23 @@ void plan_index(Plan& plan, const Call& call) {
   if (indices.empty() || call.others.size() > source.rank()) {
     return plan.give_up("does not check the number of its indices");
   }
-  plan.require(rank <= kMaxRank, "refuses a result of rank above 8");
-  const char* obstacle = index_obstacle(call, indices, chip);
+  plan.require(rank <= kMaxRank, {Cause::kRank, "refuses a result of rank above 8"});
+  const Reason obstacle = index_obstacle(call, indices, chip);
+  const bool on_ai_cpu = obstacle.cause != Cause::kNone;
   const bool reads_in_place =
-      chip == Chip::k950 && obstacle == nullptr && indices.size() > 1 && source.rank() <= 4;
+      chip.tier == Tier::k950 && !on_ai_cpu && indices.size() > 1 && source.rank() <= 4;
   if (!reads_in_place) {
     for (const Tensor& index : indices) {
       plan.read(index);
     }
     plan.read(source);
   }
-  if (obstacle != nullptr) {
+  if (on_ai_cpu) {
     plan.run_on_ai_cpu(kernels::kIndex, call.target, obstacle);
   } else {
     plan.run_on_ai_core(call.target);
     const int64_t row = product_of(source.view.sizes, call.others.size(), source.rank());
-    if (chip != Chip::k950 && call.others.size() > indices.size() && row < 32) {
+    if (chip.tier != Tier::k950 && call.others.size() > indices.size() && row < 32) {
       plan.run(kernels::kTranspose, source);
       plan.run(kernels::kTranspose, call.target);
     }
@@ -243,11 +282,11 @@ void plan_gather(Plan& plan, const Call& call) {
   }
   if (takes_whole_rows(gather)) {
     plan.read(source);
-    if (plan.chip() != Chip::k950) {
+    if (plan.chip().tier != Tier::k950) {
       plan.run(kernels::kSlice, contiguous_tensor(index.dtype, {gather.index_row()}));
     }
     run_gather_v2(plan, call.target);
-  } else if (plan.chip() == Chip::k950 && source.dtype != Dtype::kFloat64) {
+  } else if (plan.chip().tier == Tier::k950 && source.dtype != Dtype::kFloat64) {
     run_gather_elements(plan, gather, call.target);  // which reads views in place there
   } else {
     plan.read(source);

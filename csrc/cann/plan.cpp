@@ -31,9 +31,10 @@ constexpr Casts kCasts[] = {
     {kC64, {{}, {}, kBf16 + kF32 + kC32}},
 };
 
-bool casts_on_ai_core(Dtype from, Dtype to, Chip chip) {
-  if (chip == Chip::k310P && ((from == Dtype::kFloat32 && (kI8 + kI16).has(to)) ||
-                              (from == Dtype::kInt16 && to == Dtype::kFloat32))) {
+bool casts_on_ai_core(Dtype from, Dtype to, const Chip& chip) {
+  if (chip.has(Trait::kCastsFloat32ToShorter) &&
+      ((from == Dtype::kFloat32 && (kI8 + kI16).has(to)) ||
+       (from == Dtype::kInt16 && to == Dtype::kFloat32))) {
     return true;
   }
   return std::any_of(std::begin(kCasts), std::end(kCasts), [&](const Casts& casts) {
@@ -43,7 +44,7 @@ bool casts_on_ai_core(Dtype from, Dtype to, Chip chip) {
 
 }  // namespace
 
-bool Plan::require(bool condition, const char* reason) {
+bool Plan::require(bool condition, Reason reason) {
   if (!condition) {
     verdict_.add({Engine::kRefused, 0, 0, name(api_), reason});
   }
@@ -55,7 +56,7 @@ bool Plan::accepts(const DtypesByChip& dtypes, Dtype dtype) {
     give_up("is given a dtype that the model does not know");
     return false;
   }
-  return require(dtypes.has(dtype, chip_), "refuses this dtype");
+  return require(dtypes.has(dtype, chip_), {Cause::kDtype, "refuses this dtype"});
 }
 
 void Plan::run(const Kernel& kernel, const Tensor& result) {
@@ -66,7 +67,7 @@ void Plan::run(const Kernel& kernel, const Tensor& result) {
   }
 }
 
-void Plan::run_on_ai_cpu(const Kernel& kernel, const Tensor& result, const char* reason) {
+void Plan::run_on_ai_cpu(const Kernel& kernel, const Tensor& result, Reason reason) {
   verdict_.add({Engine::kAiCpu, 1, result.bytes(), kernel.name, reason, 1});
 }
 
@@ -78,15 +79,17 @@ Tensor Plan::cast(Tensor tensor, Dtype dtype) {
   constexpr Dtypes kOnAiCpu = kBasicAndIntegers + kBf16 + kDoubleAndComplex;
   if (casts_on_ai_core(from, dtype, chip_)) {
     run_on_ai_core(tensor);
-  } else if (require(kOnAiCpu.has(from) && kOnAiCpu.has(dtype), "cannot cast these dtypes")) {
-    run_on_ai_cpu({"Cast", {}}, tensor, "has no AI Core kernel for this pair of dtypes");
+  } else if (require(kOnAiCpu.has(from) && kOnAiCpu.has(dtype),
+                     {Cause::kCast, "cannot cast these dtypes"})) {
+    run_on_ai_cpu({"Cast", {}}, tensor,
+                  {Cause::kCast, "has no AI Core kernel for this pair of dtypes"});
   }
   return tensor;
 }
 
-void Plan::view_copy_on_ai_cpu(const Tensor& result, const char* reason) {
+void Plan::view_copy_on_ai_cpu(const Tensor& result, Reason reason) {
   if (require((kBasic + kI16 + kBf16 + kDoubleAndComplex).has(result.dtype),
-              "has no kernel for this dtype with these strides")) {
+              {Cause::kDtype, "has no kernel for this dtype with these strides"})) {
     run_on_ai_cpu(kernels::kViewCopy, result, reason);
   }
 }

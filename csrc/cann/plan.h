@@ -12,9 +12,9 @@ struct DtypesByChip {
   Dtypes from_a2;
   Dtypes on_950;
 
-  bool has(Dtype dtype, Chip chip) const {
-    return before_a2.has(dtype) || (!is_before_a2(chip) && from_a2.has(dtype)) ||
-           (chip == Chip::k950 && on_950.has(dtype));
+  bool has(Dtype dtype, const Chip& chip) const {
+    return before_a2.has(dtype) || (chip.tier != Tier::kBeforeA2 && from_a2.has(dtype)) ||
+           (chip.tier == Tier::k950 && on_950.has(dtype));
   }
 };
 
@@ -46,20 +46,22 @@ constexpr Kernel kGatherV2{"GatherV2", {kBasicAndIntegers, kBf16, kF64 + kC64 + 
 
 class Plan {
  public:
-  Plan(Api api, Chip chip) : api_(api), chip_(chip) {}
+  Plan(Api api, const Chip& chip) : api_(api), chip_(chip) {}
 
-  Chip chip() const { return chip_; }
+  const Chip& chip() const { return chip_; }
   const Verdict& verdict() const { return verdict_; }
 
   // These give whether planning goes on.
-  bool require(bool condition, const char* reason);
+  bool require(bool condition, Reason reason);
   bool accepts(const DtypesByChip& dtypes, Dtype dtype);
-  void give_up(const char* reason) { verdict_.add({Engine::kUnknown, 0, 0, name(api_), reason}); }
+  void give_up(const char* why) {
+    verdict_.add({Engine::kUnknown, 0, 0, name(api_), {Cause::kArguments, why}});
+  }
 
   // `result` is what the kernel writes.
   void run(const Kernel& kernel, const Tensor& result);
   void run_on_ai_core(const Tensor& result) { verdict_.add({Engine::kAiCore, 1, result.bytes()}); }
-  void run_on_ai_cpu(const Kernel& kernel, const Tensor& result, const char* reason);
+  void run_on_ai_cpu(const Kernel& kernel, const Tensor& result, Reason reason);
   Tensor cast(Tensor tensor, Dtype dtype);
 
   // Most calls begin by making each input contiguous, in workspace.
@@ -68,21 +70,14 @@ class Plan {
   void write(const Tensor& target, bool from_workspace = true);
 
  private:
-  void view_copy_on_ai_cpu(const Tensor& result, const char* reason);
+  void view_copy_on_ai_cpu(const Tensor& result, Reason reason);
 
   Api api_;
-  Chip chip_;
+  const Chip& chip_;
   Verdict verdict_;
 };
 
-// The calls that take index tensors.
-void plan_index(Plan& plan, const Call& call);
-void plan_gather(Plan& plan, const Call& call);
-void plan_index_select(Plan& plan, const Call& call);
-
-void plan_cat(Plan& plan, const Call& call);
-
-constexpr const char* kLacksDtype = "has no AI Core kernel for this dtype";
-constexpr const char* kBadArguments = "refuses these arguments";
+constexpr Reason kLacksDtype{Cause::kDtype, "has no AI Core kernel for this dtype"};
+constexpr Reason kBadArguments{Cause::kArguments, "refuses these arguments"};
 
 }  // namespace cann_ops::cann

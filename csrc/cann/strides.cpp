@@ -154,18 +154,6 @@ bool ai_core_can_write(const View& view, Dtype dtype) {
   return gaps == 1 || (gaps > 1 && gaps <= 3 && run >= 32);
 }
 
-// A small copy between contiguous tensors goes to the DMA engine.
-bool is_small_copy(int64_t bytes, Chip chip) {
-  switch (chip) {
-    case Chip::k310B:
-      return false;
-    case Chip::k310P:
-      return bytes < 32;
-    default:
-      return bytes <= (is_before_a2(chip) ? 800'000 : 400'000);
-  }
-}
-
 }  // namespace
 
 bool is_contiguous(const Tensor& tensor) {
@@ -178,7 +166,8 @@ bool is_contiguous(const Tensor& tensor) {
 }
 
 void Plan::read(const Tensor& source) {
-  if (is_contiguous(source) || !require(lies_in_storage(source), "is given too little storage")) {
+  if (is_contiguous(source) ||
+      !require(lies_in_storage(source), {Cause::kArguments, "is given too little storage"})) {
     return;
   }
   const Layout layout = layout_of(source.view);
@@ -211,11 +200,10 @@ void Plan::write(const Tensor& target, bool from_workspace) {
   if (is_contiguous(target)) {
     if (from_workspace) {
       // The last kernel writes to the target itself, unless it could spill over the target's end.
-      const bool may_spill = is_before_a2(chip_) && chip_ != Chip::k310B;
-      if (may_spill && target.view.offset + target.count() != target.storage) {
+      if (chip_.has(Trait::kMaySpill) && target.view.offset + target.count() != target.storage) {
         run_on_ai_core(target);
       }
-    } else if (is_small_copy(target.bytes(), chip_)) {
+    } else if (target.bytes() <= chip_.dma_limit) {
       run_on_ai_core(target);
     } else {
       run(kernels::kTensorMove, target);
@@ -227,10 +215,11 @@ void Plan::write(const Tensor& target, bool from_workspace) {
     run(kernels::kTranspose, target);
   } else if (!kernels::kViewCopy.on_ai_core.has(target.dtype, chip_)) {
     view_copy_on_ai_cpu(target, kLacksDtype);
-  } else if (chip_ == Chip::k950 || ai_core_can_write(target.view, target.dtype)) {
+  } else if (chip_.has(Trait::kWritesAnyStrides) || ai_core_can_write(target.view, target.dtype)) {
     run_on_ai_core(target);
   } else {
-    view_copy_on_ai_cpu(target, "has no AI Core kernel for the strides of this target");
+    view_copy_on_ai_cpu(target,
+                        {Cause::kStrides, "has no AI Core kernel for the strides of this target"});
   }
 }
 

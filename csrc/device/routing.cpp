@@ -1,6 +1,6 @@
 #include "device/routing.h"
 
-#include <sstream>
+#include <ATen/core/jit_type.h>
 
 namespace cann_ops {
 namespace {
@@ -29,12 +29,12 @@ constexpr std::pair<c10::ScalarType, Dtype> kPairs[] = {
 };
 
 std::string sentence(const cann::Verdict& verdict) {
-  return verdict.engine == cann::Engine::kAiCore ? ""
-                                                 : c10::str(verdict.subject, " ", verdict.reason);
+  return verdict.engine == cann::Engine::kAiCore
+             ? ""
+             : c10::str(verdict.subject, " ", verdict.reason.text);
 }
 
-// Lists print as JSON arrays, and no text here needs escaping.
-void print(std::ostream& json, const route::Step& step, cann::Chip chip) {
+c10::IValue to_record(const route::Step& step, const cann::Chip& chip) {
   const cann::Call& call = step.call;
   const cann::Verdict verdict = route::only(step, chip).verdict;
   const bool has_source = call.source.dtype != cann::Dtype::kOther;
@@ -44,20 +44,20 @@ void print(std::ostream& json, const route::Step& step, cann::Chip chip) {
   if (const std::string more = why_there.empty() ? step.why_this_dtype : why_there; !more.empty()) {
     why += (why.empty() ? "" : "; ") + more;
   }
-  json << R"({"api": ")" << name(call.api)                             //
-       << R"(", "engine": ")" << name(verdict.engine)                  //
-       << R"(", "dtype": ")" << name(described.dtype)                  //
-       << R"(", "why": ")" << why                                      //
-       << R"(", "kernels": )" << verdict.kernels                       //
-       << R"(, "shape": )" << as_array(described.view.sizes)           //
-       << R"(, "strides": )" << as_array(described.view.strides)       //
-       << R"(, "result_shape": )" << as_array(call.target.view.sizes)  //
-       << R"(, "result_strides": )" << as_array(call.target.view.strides) << R"(, "axes": )"
-       << as_array(call.axes)                         //
-       << R"(, "starts": )" << as_array(call.starts)  //
-       << R"(, "ends": )" << as_array(call.ends)      //
-       << R"(, "steps": )" << as_array(call.steps)    //
-       << R"(, "pads": )" << c10::IntArrayRef(call.pads.data(), call.pads.size()) << "}";
+  return record({{"api", name(call.api)},
+                 {"engine", name(verdict.engine)},
+                 {"dtype", name(described.dtype)},
+                 {"why", why},
+                 {"kernels", verdict.kernels},
+                 {"shape", as_array(described.view.sizes)},
+                 {"strides", as_array(described.view.strides)},
+                 {"result_shape", as_array(call.target.view.sizes)},
+                 {"result_strides", as_array(call.target.view.strides)},
+                 {"axes", as_array(call.axes)},
+                 {"starts", as_array(call.starts)},
+                 {"ends", as_array(call.ends)},
+                 {"steps", as_array(call.steps)},
+                 {"pads", c10::IntArrayRef(call.pads.data(), call.pads.size())}});
 }
 
 }  // namespace
@@ -85,23 +85,30 @@ void check_chip_has(const route::Route& route, std::string_view op, std::string_
     return;
   }
   for (const route::Step& step : route.steps) {
-    TORCH_CHECK_NOT_IMPLEMENTED(cann::chip_has(cann::identify_chip(soc), step.call.api), op,
+    TORCH_CHECK_NOT_IMPLEMENTED(cann::identify_chip(soc).has(step.call.api), op,
                                 ": reversing an axis needs aclnnFlip, which ", soc,
                                 " does not have. Reverse the data on the CPU, before it is moved ",
                                 "to the NPU.");
   }
 }
 
-std::string to_json(const route::Route& route, cann::Chip chip) {
-  std::ostringstream json;
-  json << R"({"engine": ")" << name(route.verdict.engine) << R"(", "reason": ")"
-       << sentence(route.verdict) << R"(", "calls": [)";
-  for (const route::Step& step : route.steps) {
-    json << (&step == route.steps.data() ? "" : ", ");
-    print(json, step, chip);
+c10::IValue record(std::initializer_list<std::pair<const char*, c10::IValue>> fields) {
+  c10::impl::GenericDict dict(c10::StringType::get(), c10::AnyType::get());
+  for (const auto& [name, value] : fields) {
+    dict.insert(name, value);
   }
-  json << "]}";
-  return json.str();
+  return dict;
+}
+
+c10::IValue to_record(const route::Route& route, const cann::Chip& chip) {
+  c10::impl::GenericList calls(c10::AnyType::get());
+  for (const route::Step& step : route.steps) {
+    calls.push_back(to_record(step, chip));
+  }
+  return record({{"engine", name(route.verdict.engine)},
+                 {"cause", name(route.verdict.reason.cause)},
+                 {"reason", sentence(route.verdict)},
+                 {"calls", calls}});
 }
 
 }  // namespace cann_ops

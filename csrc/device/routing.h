@@ -1,6 +1,8 @@
 // Brings tensors to the route code, for the NPU kernels and for explain and audit alike.
 #pragma once
 
+#include <ATen/core/ivalue.h>
+
 #include "device/tensors.h"
 #include "route/route.h"
 
@@ -21,7 +23,8 @@ inline route::Operand operand_of(const at::TensorBase& tensor, int buffer) {
 CANN_OPS_EXPORT void check_chip_has(const route::Route& route, std::string_view op,
                                     std::string_view soc);
 
-// What explain and audit print.
-std::string to_json(const route::Route& route, cann::Chip chip);
+// Python receives a record as a dict.
+c10::IValue record(std::initializer_list<std::pair<const char*, c10::IValue>> fields);
+c10::IValue to_record(const route::Route& route, const cann::Chip& chip);
 
 }  // namespace cann_ops

@@ -15,7 +15,7 @@ namespace {
 
 struct Soc {
   std::string name;
-  cann::Chip chip;
+  const cann::Chip& chip;
 };
 
 // All the devices of one host are the same chip.
@@ -49,7 +49,7 @@ at::Tensor follow(PlanRoute plan, const char* op, const at::Tensor& self,
 struct Npu {
   using Int = int64_t;
   static at::Tensor read(const char* op, const at::Tensor& self, const Window<Int>& window) {
-    const auto plan = [&](const route::Operand& input, cann::Chip chip) {
+    const auto plan = [&](const route::Operand& input, const cann::Chip& chip) {
       return route::plan_read(window, input, chip);
     };
     return follow(plan, op, self, lengths(window));
@@ -59,7 +59,7 @@ struct Npu {
       // Applied to the result, the sign would reach the zeros too.
       return write(op, read(op, values, whole_window(lengths(window))), window);
     }
-    const auto plan = [&](const route::Operand& input, cann::Chip chip) {
+    const auto plan = [&](const route::Operand& input, const cann::Chip& chip) {
       return route::plan_write(window, input, {}, chip);
     };
     return follow(plan, op, values, sizes(window));
@@ -76,7 +76,7 @@ bool is_usable(const at::TensorBase& tensor) {
   return has_plain_format(tensor) && misalignment(tensor) == 0 && is_safe(tensor);
 }
 
-constexpr aten::NpuBackend kBackend{[] { return this_soc().chip; },
+constexpr aten::NpuBackend kBackend{[]() -> const cann::Chip& { return this_soc().chip; },
                                     is_usable,
                                     begin_copy,
                                     require,

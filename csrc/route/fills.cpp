@@ -6,7 +6,8 @@ namespace {
 
 using cann::Api;
 
-Route set_with(Api api, const Operand& target, const Fill& fill, cann::Chip chip, const char* why) {
+Route set_with(Api api, const Operand& target, const Fill& fill, const cann::Chip& chip,
+               const char* why) {
   const Move move = move_between(target.view, target.view, target.width);
   return best_labelled(target, target.buffer, chip, why, [&](const Label& label, cann::Call& call) {
     const auto bits = scalar_bits(fill, label);
@@ -20,7 +21,7 @@ Route set_with(Api api, const Operand& target, const Fill& fill, cann::Chip chip
 }
 
 // Writes the fill once, as one integer or two, at the start of the seed.
-Route sow(const Operand& seed, const Fill& fill, cann::Chip chip) {
+Route sow(const Operand& seed, const Fill& fill, const cann::Chip& chip) {
   const int64_t width = std::min<int64_t>(seed.buffer.bytes, 8);
   const cann::Dtype dtype = width == 8 ? cann::Dtype::kInt64 : cann::Dtype::kInt32;
   Route route;
@@ -47,7 +48,7 @@ Route Planner::fill(const Operand& target, const Fill& fill) {
   if (best.on_ai_core()) {
     return best;
   }
-  if (!cann::chip_has(chip_, Api::kZero)) {
+  if (!chip_.has(Api::kZero)) {
     keep_better(best, set_with(Api::kMemset, target, fill, chip_,
                                "this chip has no aclnnInplaceZero, so the runtime sets the bytes"));
   }
@@ -59,7 +60,7 @@ Route Planner::fill(const Operand& target, const Fill& fill) {
   return best;
 }
 
-Route plan_fill(const Operand& target, const Fill& fill, cann::Chip chip) {
+Route plan_fill(const Operand& target, const Fill& fill, const cann::Chip& chip) {
   return Planner(chip).fill(target, fill);
 }
 

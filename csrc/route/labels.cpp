@@ -8,13 +8,14 @@ namespace cann_ops::route {
 using cann::Dtype;
 using namespace cann::sets;
 
-InlineVector<Label, 8> labels_for(Dtype dtype, int64_t width, cann::Chip chip) {
+InlineVector<Label, 8> labels_for(Dtype dtype, int64_t width, const cann::Chip& chip) {
   // Integers come before float16, since only hardware can show that it keeps the bits of a NaN.
   static constexpr Label kCarriers[] = {{Dtype::kInt64, 8}, {Dtype::kInt32, 4},
                                         {Dtype::kInt16, 2}, {Dtype::kFloat16, 2},
                                         {Dtype::kUInt8, 1}, {Dtype::kInt8, 1}};
   // A rarer dtype may pass phase 1 and still lack a kernel, so it is the last resort.
-  const bool is_common = (kBasic + kI16).has(dtype) || (kBf16.has(dtype) && !is_before_a2(chip));
+  const bool is_common =
+      (kBasic + kI16).has(dtype) || (kBf16.has(dtype) && chip.tier != cann::Tier::kBeforeA2);
   InlineVector<Label, 8> labels;
   if (is_common) {
     labels.push_back({dtype, width, "the AI Core kernel takes this dtype"});

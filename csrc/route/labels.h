@@ -13,7 +13,7 @@ struct Label {
 };
 
 // In order of preference: the tensor's own dtype, its own width, then wider before narrower.
-InlineVector<Label, 8> labels_for(cann::Dtype dtype, int64_t width, cann::Chip chip);
+InlineVector<Label, 8> labels_for(cann::Dtype dtype, int64_t width, const cann::Chip& chip);
 
 // The fill as a scalar of the label's dtype, if CANN would keep its bits.
 std::optional<uint64_t> scalar_bits(const Fill& fill, const Label& label);
@@ -25,7 +25,7 @@ bool describe_move(const Move& move, const Label& label, cann::Call& call);
 // The best route of one step. `describe(label, call)` fills in the call, but for its dtypes and
 // storage sizes, and says whether the label fits.
 template <class Describe>
-Route best_labelled(const Operand& source, Buffer to, cann::Chip chip, const char* why,
+Route best_labelled(const Operand& source, Buffer to, const cann::Chip& chip, const char* why,
                     Describe describe) {
   Route best = no_route();
   int64_t last_width = 0;

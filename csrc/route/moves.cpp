@@ -109,7 +109,7 @@ Route Planner::move(const Operand& source, const Operand& target, const char* wh
   return best;
 }
 
-Route plan_copy(const Operand& source, const Operand& target, cann::Chip chip) {
+Route plan_copy(const Operand& source, const Operand& target, const cann::Chip& chip) {
   return Planner(chip).move(source, target,
                             "the axes are merged, and sorted by the target's strides");
 }

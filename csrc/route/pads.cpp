@@ -86,7 +86,7 @@ Window<int64_t> rounded_up(Window<int64_t> window) {
 }
 
 Route pad(const Window<int64_t>& window, const Operand& values, const Fill& fill, Buffer target,
-          cann::Chip chip) {
+          const cann::Chip& chip) {
   const PaddedAxes axes = padded_axes(window, values);
   return best_labelled(values, target, chip, "one pad writes the values and all that lies between",
                        [&](const Label& label, cann::Call& call) {

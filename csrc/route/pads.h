@@ -11,6 +11,6 @@ Window<int64_t> rounded_up(Window<int64_t> window);
 
 // The window is ascending, rounded up and not empty. The target is contiguous and has its sizes.
 Route pad(const Window<int64_t>& window, const Operand& values, const Fill& fill, Buffer target,
-          cann::Chip chip);
+          const cann::Chip& chip);
 
 }  // namespace cann_ops::route

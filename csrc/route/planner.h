@@ -9,14 +9,14 @@ namespace cann_ops::route {
 // It loses to every real route.
 Route no_route();
 
-// In a tie, `best` stays.
-void keep_better(Route& best, Route other);
+// Gives whether `other` replaced `best`. In a tie it does not.
+bool keep_better(Route& best, Route other);
 
 class Planner {
  public:
-  explicit Planner(cann::Chip chip) : chip_(chip) {}
+  explicit Planner(const cann::Chip& chip) : chip_(chip) {}
 
-  cann::Chip chip() const { return chip_; }
+  const cann::Chip& chip() const { return chip_; }
 
   Operand scratch(const Operand& like, const Shape<int64_t>& sizes) {
     return contiguous_operand(like.dtype, like.width, sizes, ++last_id_);
@@ -40,7 +40,7 @@ class Planner {
   Route reverse_in_source_order(const Operand& source, const Operand& target);
   Route reverse_as_float16(const Operand& source, const Operand& target);
 
-  cann::Chip chip_;
+  const cann::Chip& chip_;
   int last_id_ = kOutput;
 };
 

@@ -10,7 +10,8 @@ constexpr int64_t kMaxSlicedSpan = int64_t{1} << 24;
 bool is_contiguous(const View& view) { return cann::is_contiguous({cann::Dtype::kOther, view}); }
 
 // aclnnSliceV2 for an ascending window of a contiguous input.
-Route slice(const Window<int64_t>& window, const Operand& input, Buffer to, cann::Chip chip) {
+Route slice(const Window<int64_t>& window, const Operand& input, Buffer to,
+            const cann::Chip& chip) {
   // Only untouched neighbours merge: merging into a sliced axis would lengthen its span.
   Window<int64_t> outer;
   for (const Range<int64_t>& range : window) {
@@ -60,7 +61,7 @@ Route pick(const Planner& planner, const Window<int64_t>& window, const Operand&
   const char* why = "aclnnSliceV2 has no description of this tensor within rank 8";
   if (is_whole(window)) {
     why = "no axis is sliced, so this is a copy";
-  } else if (!cann::chip_has(planner.chip(), cann::Api::kSliceV2)) {
+  } else if (!planner.chip().has(cann::Api::kSliceV2)) {
     why = "this chip has no aclnnSliceV2";
   } else if (!is_contiguous(input.view)) {
     why = "aclnnSliceV2 would first copy the whole non-contiguous input; this reads the window";
@@ -77,7 +78,7 @@ Route pick(const Planner& planner, const Window<int64_t>& window, const Operand&
 
 }  // namespace
 
-Route plan_read(const Window<int64_t>& window, const Operand& input, cann::Chip chip) {
+Route plan_read(const Window<int64_t>& window, const Operand& input, const cann::Chip& chip) {
   if (is_empty(window)) {
     return {};
   }

@@ -6,13 +6,17 @@
 
 namespace cann_ops::route {
 
-Route only(Step step, cann::Chip chip) {
+Route only(Step step, const cann::Chip& chip) {
   const cann::Api api = step.call.api;
   Route route;
-  route.verdict = cann::chip_has(chip, api)
+  route.verdict = chip.has(api)
                       ? cann::judge(step.call, chip)
-                      : cann::Verdict{cann::Engine::kRefused, 0, 0, name(api),
-                                      "is not listed for this chip in the vendor's pages"};
+                      : cann::Verdict{cann::Engine::kRefused,
+                                      0,
+                                      0,
+                                      name(api),
+                                      {cann::Cause::kMissingCall,
+                                       "is not listed for this chip in the vendor's pages"}};
   route.steps.push_back(std::move(step));
   return route;
 }
@@ -24,16 +28,24 @@ Route operator+(Route first, const Route& second) {
 }
 
 Route no_route() {
-  return {{}, {cann::Engine::kRefused, INT32_MAX, 0, "CANN", "has no such call", INT32_MAX}};
+  return {{},
+          {cann::Engine::kRefused,
+           INT32_MAX,
+           0,
+           "CANN",
+           {cann::Cause::kMissingCall, "has no such call"},
+           INT32_MAX}};
 }
 
-void keep_better(Route& best, Route other) {
+bool keep_better(Route& best, Route other) {
   const auto cost = [](const cann::Verdict& verdict) {
     return std::tuple(verdict.slowness(), verdict.kernels, verdict.bytes);
   };
-  if (cost(other.verdict) < cost(best.verdict)) {
+  const bool is_better = cost(other.verdict) < cost(best.verdict);
+  if (is_better) {
     best = std::move(other);
   }
+  return is_better;
 }
 
 }  // namespace cann_ops::route

@@ -52,7 +52,7 @@ struct Route {
 };
 
 // A route of this step alone. It is refused if the chip lacks the call.
-Route only(Step step, cann::Chip chip);
+Route only(Step step, const cann::Chip& chip);
 
 // One route, and then the other.
 Route operator+(Route first, const Route& second);
@@ -63,16 +63,12 @@ Route operator+(Route first, const Route& second);
 // These two write a new contiguous output: what the window shows of the input, or `fill` with the
 // values in a window of it.
 CANN_OPS_EXPORT Route plan_read(const Window<int64_t>& window, const Operand& input,
-                                cann::Chip chip);
+                                const cann::Chip& chip);
 CANN_OPS_EXPORT Route plan_write(const Window<int64_t>& window, const Operand& values,
-                                 const Fill& fill, cann::Chip chip);
+                                 const Fill& fill, const cann::Chip& chip);
 
 // These two write a target that is not empty, and no byte outside it.
-Route plan_copy(const Operand& source, const Operand& target, cann::Chip chip);
-Route plan_fill(const Operand& target, const Fill& fill, cann::Chip chip);
-
-// A call of aclnnIndex, aclnnGather, aclnnIndexSelect or aclnnCat, with its data described as
-// another dtype of the same width, or as pairs of int64.
-Route plan_relabelled(const cann::Call& native, cann::Chip chip);
+Route plan_copy(const Operand& source, const Operand& target, const cann::Chip& chip);
+Route plan_fill(const Operand& target, const Fill& fill, const cann::Chip& chip);
 
 }  // namespace cann_ops::route

@@ -135,7 +135,7 @@ Route write_as_float16(Planner& planner, const Write& write) {
 }  // namespace
 
 Route plan_write(const Window<int64_t>& window, const Operand& values, const Fill& fill,
-                 cann::Chip chip) {
+                 const cann::Chip& chip) {
   if (is_whole(window)) {
     return plan_read(window, values, chip);
   }

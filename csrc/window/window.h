@@ -101,6 +101,21 @@ inline int64_t product(const Shape<int64_t>& sizes) {
   return count;
 }
 
+// The shape that both broadcast to, if any.
+inline std::optional<Shape<int64_t>> broadcast_sizes(Shape<int64_t> a, Shape<int64_t> b) {
+  if (a.size() < b.size()) {
+    std::swap(a, b);
+  }
+  for (size_t dim = 0; dim < b.size(); ++dim) {
+    int64_t& size = a[a.size() - b.size() + dim];
+    if (size != 1 && b[dim] != 1 && size != b[dim]) {
+      return std::nullopt;
+    }
+    size = size == 1 ? b[dim] : size;
+  }
+  return a;
+}
+
 // Whether a tensor of these sizes leaves room in int64 for its strides in bytes, and for scratch.
 inline bool fits_in_memory(const Shape<int64_t>& sizes, int64_t width) {
   constexpr int64_t kMostBytes = int64_t{1} << 58;

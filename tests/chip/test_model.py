@@ -3,7 +3,7 @@
 import pytest
 
 from tests.helpers.answers import ANSWERS, engine_of
-from torch_cann_ops._model import judge
+from tests.helpers.model import judge
 
 
 @pytest.mark.parametrize("soc", ["910", "A2", "A3", "950", "310P", "310B"])

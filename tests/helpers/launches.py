@@ -3,7 +3,7 @@
 import torch
 
 from tests import fake_cann
-from torch_cann_ops import _model
+from tests.helpers import model
 from torch_cann_ops._chip.routes import ENGINES
 
 
@@ -11,7 +11,7 @@ def verdicts(seen):
     """What the model of CANN says of the launches that the stand-in logged, on the present chip."""
     soc = torch.npu.get_device_name()
     apis = [launch["api"].replace("FillTensor", "FillScalar") for launch in seen]
-    return [_model.judge(api, launch["args"], soc) for api, launch in zip(apis, seen)]
+    return [model.judge(api, launch["args"], soc) for api, launch in zip(apis, seen)]
 
 
 def engines(seen):
@@ -24,7 +24,7 @@ def apis(seen):
 
 def named(launch):
     """A launch's arguments, as its source, target, axes and so on."""
-    return dict(zip(_model.ARGUMENTS[launch["api"]], launch["args"]))
+    return dict(zip(model.ARGUMENTS[launch["api"]], launch["args"]))
 
 
 def attempt(function, inputs):

@@ -177,10 +177,10 @@ route::Fill random_fill(int64_t width) {
 
 enum class Kind { kRead, kGradient, kPad, kCopy, kFill };
 
-void check(Kind kind, Chip chip, Dtype dtype) {
+void check(Kind kind, const Chip& chip, Dtype dtype) {
   const int64_t width = width_of(dtype);
   const Shape<int64_t> shape = random_sizes();
-  const Window<int64_t> window = random_window(shape, chip != Chip::k310B && kind != Kind::kPad);
+  const Window<int64_t> window = random_window(shape, chip.has(Api::kFlip) && kind != Kind::kPad);
   const bool writes = kind == Kind::kGradient || kind == Kind::kPad;
   const route::Operand input =
       random_operand(dtype, writes ? lengths(window) : shape, route::kInput);
@@ -209,13 +209,13 @@ void check(Kind kind, Chip chip, Dtype dtype) {
   }
   // The 310B can only zero, and some targets have strides that the AI Core cannot write.
   const bool is_promised =
-      shape.size() < kMaxRank && kind < (chip == Chip::k310B ? Kind::kPad : Kind::kCopy);
+      shape.size() < kMaxRank && kind < (!chip.has(Api::kFlip) ? Kind::kPad : Kind::kCopy);
   require(!is_promised || route.on_ai_core(),
-          std::string(route.verdict.subject) + " " + route.verdict.reason);
+          std::string(route.verdict.subject) + " " + route.verdict.reason.text);
   if (route.verdict.engine != cann::Engine::kRefused) {
     const int64_t scratch = run(route, source, result);
     require(result == expected, "wrong bytes");
-    const int64_t allowed = chip == Chip::k310B ? 40 : 12;
+    const int64_t allowed = !chip.has(Api::kFlip) ? 40 : 12;
     require(scratch <= allowed * product(output.view.sizes) * width + 16, "too much scratch");
   }
 }
@@ -226,7 +226,8 @@ int main() {
   constexpr int kTrials = 60'000;
   for (int trial = 0; trial < kTrials; ++trial) {
     const auto kind = static_cast<Kind>(trial % 5);
-    const auto chip = one_of({Chip::k910, Chip::k310P, Chip::k310B, Chip::kA2, Chip::k950});
+    const Chip& chip =
+        cann::identify_chip(cann::full_name(one_of({"910", "310P", "310B", "A2", "950"})));
     const auto dtype =
         one_of({Dtype::kUInt8, Dtype::kBool, Dtype::kFloat8E4M3, Dtype::kInt16, Dtype::kUInt16,
                 Dtype::kBFloat16, Dtype::kFloat16, Dtype::kFloat32, Dtype::kComplex32,
@@ -234,8 +235,7 @@ int main() {
     try {
       check(kind, chip, dtype);
     } catch (const std::exception& error) {
-      std::printf("trial %d, %s on the %s: %s\n", trial, name(dtype), family_name(chip),
-                  error.what());
+      std::printf("trial %d, %s on the %s: %s\n", trial, name(dtype), chip.family, error.what());
       return 1;
     }
   }

@@ -11,7 +11,7 @@ import torch
 from torch._C import DispatchKey
 from torch._ops import OpOverload
 
-from torch_cann_ops._chip.routes import REFUSED, Route, diagnosis_of, our_route, parsed
+from torch_cann_ops._chip.routes import REFUSED, Route, diagnose, is_modelled, our_route
 from torch_cann_ops._ops.table import BY_QUALIFIED_NAME
 
 aten = torch.ops.aten
@@ -31,8 +31,6 @@ _MOVES = """pad concat concatenate hstack vstack dstack column_stack row_stack f
 _SILENT = """empty empty_like empty_strided new_empty new_empty_strided _unsafe_view
     _local_scalar_dense lift_fresh is_same_size set_ resize_"""
 
-_FINE = Route()
-
 
 @dataclass(frozen=True)
 class Handling:
@@ -47,19 +45,12 @@ class Handling:
 def _as(
     op: OpOverload, arguments: Callable[..., Sequence[Any] | None], curable: bool = True
 ) -> Judge:
-    diagnose = diagnosis_of(op)
-    defaults = [argument.default_value for argument in op._schema.arguments]
-
     def judge(soc: str, args: Sequence[Any], result: Any) -> tuple[Route | None, Route | None]:
         given = arguments(args, result)
         if given is None:
             return None, None
-        native, cure, is_on = diagnose(soc, False, *given, *defaults[len(given) :])
-        if native == "{}":
-            return _FINE, None
-        if cure and curable and is_on:
-            return parsed(cure), None
-        return parsed(native) if native else None, parsed(cure) if cure and curable else None
+        native, cure, is_on = diagnose(op, given, soc)
+        return (cure, None) if cure and curable and is_on else (native, cure if curable else None)
 
     return judge
 
@@ -87,7 +78,7 @@ def _unless_cast(args: Sequence[Any], result: torch.Tensor) -> Sequence[Any] | N
 def _judge_of(op: OpOverload) -> Judge | None:
     if op.name() in BY_QUALIFIED_NAME:
         return _ours(op.name())
-    if diagnosis_of(op):
+    if is_modelled(op):
         return _as(op, lambda args, _result: args)
     if op in (aten.cat.out, aten.gather.out, aten.index_select.out):
         return _as(op.overloadpacket.default, lambda args, _result: args, curable=False)

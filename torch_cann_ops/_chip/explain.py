@@ -15,9 +15,9 @@ from torch_cann_ops._chip.routes import (
     UNKNOWN,
     Route,
     RouteCall,
+    diagnose,
     meta_twin,
     native_route,
-    native_routes,
     our_route,
 )
 from torch_cann_ops._ops.basic_index import read_index
@@ -127,7 +127,7 @@ def explain(
 
     if op in _NATIVE_FLIP:
         entry.window(twin.shape, *lists)
-        judged, cure = native_routes(aten.flip.default, (twin, *lists), soc)
+        judged, cure, _ = diagnose(aten.flip.default, (twin, *lists), soc)
         name = "aten::flip"
         route = native = judged or Route(UNKNOWN)
         notes = [f"With enable(): {_summary(cure) if cure else 'the same'}."]

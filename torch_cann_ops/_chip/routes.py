@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch._ops import OpOverload
 
-from torch_cann_ops._ops.table import COMPOSITE, Op, ShapeRule
+from torch_cann_ops._enable.table import ROWS
+from torch_cann_ops._native.load import internal
+from torch_cann_ops._ops.table import Op, ShapeRule
 
 aten = torch.ops.aten
+_route = internal("route")
+_DIAGNOSES = {op: name for row in ROWS for op, name in row.diagnoses.items()}
 
 AI_CORE, UNKNOWN, AI_CPU, REFUSED = ENGINES = ("AI Core", "unknown", "AI CPU", "refused")
 
@@ -51,52 +53,53 @@ class RouteCall:
 
 @dataclass(frozen=True)
 class Route:
-    """Some calls, the worst of their engines, and why that is not the AI Core."""
+    """Some calls, their worst engine, and why that is not the AI Core: in words and as a code."""
 
     engine: str = AI_CORE
     reason: str = ""
     calls: tuple[RouteCall, ...] = ()
+    cause: str = ""
 
     def __add__(self, other: Route) -> Route:
         worse = max(self, other, key=lambda route: ENGINES.index(route.engine))
-        return Route(worse.engine, worse.reason, self.calls + other.calls)
+        return Route(worse.engine, worse.reason, self.calls + other.calls, worse.cause)
 
 
-def parsed(text: str) -> Route:
-    fields = json.loads(text)
-    return Route(fields["engine"], fields["reason"], tuple(RouteCall(**c) for c in fields["calls"]))
+def _route_from(fields: dict[str, Any]) -> Route:
+    return Route(**{**fields, "calls": tuple(RouteCall(**call) for call in fields["calls"])})
 
 
 def our_route(op: Op, x: torch.Tensor, lists: Sequence[Any], soc: str) -> Route:
     """The calls of one of our ops. Raises NotImplementedError if the chip lacks one."""
     fields = [field for axis in op.window(x.shape, *lists) for field in axis]
     writes = op.shape_rule is ShapeRule.SIZES
-    return parsed(torch.ops.cann_internal.route(op.overload.name(), x, fields, writes, soc))
+    return _route_from(_route(op.overload.name(), x, fields, writes, soc))
 
 
-def diagnosis_of(op: OpOverload) -> Any:
-    """The C++ function that judges one of torch's ops, if enable() covers that op on an NPU.
+class Diagnosis(NamedTuple):
+    """What torch_npu calls, if we can tell; what `enable()` calls instead; and whether it is on."""
 
-    It is called past the dispatcher, which would first resolve a tensor's lazy signs.
-    """
-    name = f"diagnose_{op._opname}_{op._overloadname}"
-    found = getattr(torch.ops.cann_internal, name, None) if op.namespace == "aten" else None
-    return found and functools.partial(found.default._op_dk, COMPOSITE)
+    native: Route | None
+    cure: Route | None
+    is_on: bool
 
 
-def native_routes(
-    op: OpOverload, arguments: Sequence[Any], soc: str
-) -> tuple[Route | None, Route | None]:
-    """What torch_npu calls, if we can tell, and what enable() calls instead, if it steps in."""
-    native, cure, _ = diagnosis_of(op)(soc, True, *arguments)
-    return parsed(native) if native else None, parsed(cure) if cure else None
+def is_modelled(op: OpOverload) -> bool:
+    """Whether `diagnose` takes this op."""
+    return op.name() in _DIAGNOSES
+
+
+def diagnose(op: OpOverload, arguments: Sequence[Any], soc: str) -> Diagnosis:
+    """Asks the op's handler about a call, whose arguments are all given by position."""
+    native, cure, is_on = internal(_DIAGNOSES[op.name()])(soc, *arguments)
+    return Diagnosis(native and _route_from(native), cure and _route_from(cure), is_on)
 
 
 def native_route(op: Op, x: torch.Tensor, lists: Sequence[Any], soc: str) -> Route:
     """The same work as people write it: ``x[...]``, then flip or contiguous, or their gradients."""
 
     def judged(native_op: Any, *arguments: Any) -> Route:
-        return native_routes(native_op.default, arguments, soc)[0] or Route(UNKNOWN)
+        return diagnose(native_op.default, arguments, soc).native or Route(UNKNOWN)
 
     ranges = op.window(x.shape, *lists)
     backwards = [axis for axis, found in enumerate(ranges) if found.step < 0]

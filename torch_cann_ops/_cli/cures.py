@@ -18,6 +18,7 @@ from torch_cann_ops._chip.routes import AI_CORE, ENGINES, REFUSED
 from torch_cann_ops._cli.cases import every_pattern, same_bits
 from torch_cann_ops._enable.counts import calls_taken
 from torch_cann_ops._enable.switch import disable, forced
+from torch_cann_ops._enable.table import ROWS
 
 _INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
@@ -48,43 +49,10 @@ def inputs(dtype: torch.dtype, device: str, rows: int = 0) -> tuple[Tensor, Tens
     return x, torch.tensor([4, 0, 4, 1, 5, 3, 2]).to(device), value
 
 
-_BOTH, _NPU = ("cpu", "npu"), ("npu",)
 CURES = [
-    Cure("flip", "flip", _BOTH, torch.bfloat16, "x.flip(1)"),
-    Cure("flip of bytes", "flip", _BOTH, torch.uint8, "x.flip(-1)"),
-    Cure(
-        "slice gradient",
-        "slice_backward",
-        _BOTH,
-        torch.float32,
-        "torch.ops.aten.slice_backward(x, [len(x), 6, 79], 2, 0, 79, 2)",
-    ),
-    Cure("contiguous", "copy_", _BOTH, torch.complex64, "x.transpose(1, 2).contiguous()"),
-    Cure(
-        "assignment", "copy_", _BOTH, torch.float32, "x[1::2, 1:5:3, 4:20].copy_(x[::2, :2, :16])"
-    ),
-    Cure("fill", "fill_", _NPU, torch.complex128, "x.fill_(value)"),
-    Cure("assignment of a scalar", "fill_", _NPU, torch.int16, "x[:, :, 3].fill_(value)"),
-    Cure("zeros", "zero_", _NPU, torch.float64, "x[:, 2].zero_()"),
-    Cure("index", "index", _NPU, torch.complex64, "x[:, index]"),
-    Cure(
-        "gather",
-        "gather",
-        _NPU,
-        torch.complex128,
-        "x.gather(1, index[:, None].expand(len(x), -1, 40))",
-    ),
-    Cure("index_select", "index_select", _NPU, torch.float64, "x.index_select(1, index)"),
-    Cure("cat", "cat", _BOTH, torch.complex128, "torch.cat([x, x[:, :2]], 1)"),
-    Cure("roll", "roll", ("cpu",), torch.float32, "x.roll((1, 2), (1, 2))"),
-    Cure("pad", "constant_pad_nd", _NPU, torch.int64, "torch.constant_pad_nd(x, (1, 2))"),
-    Cure(
-        "pad with a fill",
-        "constant_pad_nd",
-        _NPU,
-        torch.int64,
-        "torch.constant_pad_nd(x, (0, 3), value)",
-    ),
+    Cure(name, row.name, row.devices, getattr(torch, dtype), code)
+    for row in ROWS
+    for name, dtype, code in row.examples
 ]
 
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import torch
 
-from torch_cann_ops._native.load import internal
+from torch_cann_ops._enable.table import ROWS
 
-OP_NAMES: list[str] = sorted(internal("calls_taken")(False))
+OP_NAMES = sorted(row.name for row in ROWS)
 DEVICES = ["cpu", "npu"]
 
 Names = Iterable[Any] | str | torch.device | None

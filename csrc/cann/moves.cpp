@@ -1,8 +1,7 @@
-#include "cann/model.h"
-
+// The calls that routes are made of.
 #include <cmath>
 
-#include "cann/plan.h"
+#include "cann/rules.h"
 
 namespace cann_ops::cann {
 namespace {
@@ -19,99 +18,6 @@ bool are_distinct_axes(const Shape<int64_t>& axes, size_t rank) {
     seen |= 1U << *dim;
   }
   return true;
-}
-
-void plan_slice(Plan& plan, const Call& call) {
-  const Tensor& source = call.source;
-  const size_t count = call.axes.size();
-  const bool ascends =
-      std::all_of(call.steps.begin(), call.steps.end(), [](auto step) { return step > 0; });
-  if (!plan.accepts({kBasic, kBf16, {}}, source.dtype) ||
-      !plan.require(call.target.dtype == source.dtype && call.starts.size() == count &&
-                        call.ends.size() == count && ascends && (source.rank() > 0 || count == 0) &&
-                        are_distinct_axes(call.axes, source.rank()),
-                    kBadArguments)) {
-    return;
-  }
-  if (count == 0 || call.steps.size() != count) {
-    return plan.give_up("has no dependable outcome for these lists");
-  }
-  Shape<int64_t> lengths = source.view.sizes;
-  bool miscounts = false;
-  for (size_t i = 0; i < count; ++i) {
-    int64_t& size = lengths[wrapped(call.axes[i], source.rank()).value_or(0)];
-    const auto clamped = [&](int64_t bound) {
-      return std::clamp<int64_t>(bound < 0 ? bound + size : bound, 0, size);
-    };
-    const int64_t span = std::max<int64_t>(clamped(call.ends[i]) - clamped(call.starts[i]), 0);
-    if (call.steps[i] > INT64_MAX - span) {
-      return plan.give_up("overflows with this step");
-    }
-    size = (span + call.steps[i] - 1) / call.steps[i];
-    const float rounded = std::ceil(static_cast<float>(span) / static_cast<float>(call.steps[i]));
-    miscounts |= static_cast<int64_t>(rounded) != size;
-  }
-  if (plan.require(lengths == call.target.view.sizes, kBadArguments) && source.count() > 0 &&
-      plan.require(!miscounts, "computes this length in float32, and gets it wrong")) {
-    plan.read(source);
-    plan.run_on_ai_core(call.target);
-    plan.write(call.target);
-  }
-}
-
-void plan_flip(Plan& plan, const Call& call) {
-  const Tensor& source = call.source;
-  if (plan.accepts({kBasic + kI16 + kDoubleAndComplex, kBf16, kWideUnsigned}, source.dtype) &&
-      plan.require(call.target.dtype == source.dtype &&
-                       call.target.view.sizes == source.view.sizes &&
-                       are_distinct_axes(call.axes, source.rank()),
-                   kBadArguments) &&
-      source.count() > 0) {
-    plan.read(source);
-    plan.run(kernels::kReverseV2, source);
-    plan.write(call.target);
-  }
-}
-
-bool broadcasts_to(const Shape<int64_t>& from, const Shape<int64_t>& to) {
-  return from.size() <= to.size() &&
-         std::equal(from.begin(), from.end(), to.end() - from.size(),
-                    [](int64_t size, int64_t wanted) { return size == 1 || size == wanted; });
-}
-
-void plan_copy(Plan& plan, const Call& call) {
-  constexpr DtypesByChip kTaken{
-      kBasicAndIntegers + kDoubleAndComplex + kBf16 + kF8 + kE8M0, {}, {}};
-  const Tensor& source = call.source;
-  const Tensor& target = call.target;
-  if (!plan.accepts(kTaken, target.dtype) || !plan.accepts(kTaken, source.dtype) ||
-      !plan.require(broadcasts_to(source.view.sizes, target.view.sizes), kBadArguments) ||
-      target.count() == 0) {
-    return;
-  }
-  plan.read(source);
-  plan.cast(source, target.dtype);
-  if (source.view.sizes != target.view.sizes) {
-    plan.run(kernels::kBroadcastTo, target);
-  }
-  plan.write(target, /*from_workspace=*/plan.verdict().kernels > 0);
-}
-
-void plan_zero(Plan& plan, const Tensor& target) {
-  if (plan.accepts({kBasic + kI16 + kU16 + kBf16 + kDoubleAndComplex, {}, kF8}, target.dtype) &&
-      target.count() > 0) {
-    plan.read(target);
-    plan.run(kernels::kZerosLike, target);
-    plan.write(target);
-  }
-}
-
-void plan_fill(Plan& plan, const Tensor& target) {
-  if (plan.accepts({kBasic + kI16 + kDoubleAndComplex, kBf16, {}}, target.dtype) &&
-      target.count() > 0) {
-    plan.run(kernels::kFill, target);
-    plan.write(target);
-  }
 }
 
 struct Padding {
@@ -144,13 +50,107 @@ Padding padding_of(const Call& call) {
   return padding;
 }
 
+}  // namespace
+
+void plan_slice(Plan& plan, const Call& call) {
+  const Tensor& source = call.source;
+  const size_t count = call.axes.size();
+  const bool ascends =
+      std::all_of(call.steps.begin(), call.steps.end(), [](auto step) { return step > 0; });
+  if (!plan.accepts({kBasic, kBf16, {}}, source.dtype) ||
+      !plan.require(call.target.dtype == source.dtype && call.starts.size() == count &&
+                        call.ends.size() == count && ascends && (source.rank() > 0 || count == 0) &&
+                        are_distinct_axes(call.axes, source.rank()),
+                    kBadArguments)) {
+    return;
+  }
+  if (count == 0 || call.steps.size() != count) {
+    return plan.give_up("has no dependable outcome for these lists");
+  }
+  Shape<int64_t> lengths = source.view.sizes;
+  bool miscounts = false;
+  for (size_t i = 0; i < count; ++i) {
+    int64_t& size = lengths[wrapped(call.axes[i], source.rank()).value_or(0)];
+    const auto clamped = [&](int64_t bound) {
+      return std::clamp<int64_t>(bound < 0 ? bound + size : bound, 0, size);
+    };
+    const int64_t span = std::max<int64_t>(clamped(call.ends[i]) - clamped(call.starts[i]), 0);
+    if (call.steps[i] > INT64_MAX - span) {
+      return plan.give_up("overflows with this step");
+    }
+    size = (span + call.steps[i] - 1) / call.steps[i];
+    const float rounded = std::ceil(static_cast<float>(span) / static_cast<float>(call.steps[i]));
+    miscounts |= static_cast<int64_t>(rounded) != size;
+  }
+  if (plan.require(lengths == call.target.view.sizes, kBadArguments) && source.count() > 0 &&
+      plan.require(!miscounts,
+                   {Cause::kSize, "computes this length in float32, and gets it wrong"})) {
+    plan.read(source);
+    plan.run_on_ai_core(call.target);
+    plan.write(call.target);
+  }
+}
+
+void plan_flip(Plan& plan, const Call& call) {
+  const Tensor& source = call.source;
+  if (plan.accepts({kBasic + kI16 + kDoubleAndComplex, kBf16, kWideUnsigned}, source.dtype) &&
+      plan.require(call.target.dtype == source.dtype &&
+                       call.target.view.sizes == source.view.sizes &&
+                       are_distinct_axes(call.axes, source.rank()),
+                   kBadArguments) &&
+      source.count() > 0) {
+    plan.read(source);
+    plan.run(kernels::kReverseV2, source);
+    plan.write(call.target);
+  }
+}
+
+void plan_copy(Plan& plan, const Call& call) {
+  constexpr DtypesByChip kTaken{
+      kBasicAndIntegers + kDoubleAndComplex + kBf16 + kF8 + kE8M0, {}, {}};
+  const Tensor& source = call.source;
+  const Tensor& target = call.target;
+  if (!plan.accepts(kTaken, target.dtype) || !plan.accepts(kTaken, source.dtype) ||
+      !plan.require(broadcast_sizes(source.view.sizes, target.view.sizes) == target.view.sizes,
+                    kBadArguments) ||
+      target.count() == 0) {
+    return;
+  }
+  plan.read(source);
+  plan.cast(source, target.dtype);
+  if (source.view.sizes != target.view.sizes) {
+    plan.run(kernels::kBroadcastTo, target);
+  }
+  plan.write(target, /*from_workspace=*/plan.verdict().kernels > 0);
+}
+
+void plan_zero(Plan& plan, const Call& call) {
+  const Tensor& target = call.target;
+  if (plan.accepts({kBasic + kI16 + kU16 + kBf16 + kDoubleAndComplex, {}, kF8}, target.dtype) &&
+      target.count() > 0) {
+    plan.read(target);
+    plan.run(kernels::kZerosLike, target);
+    plan.write(target);
+  }
+}
+
+void plan_fill(Plan& plan, const Call& call) {
+  const Tensor& target = call.target;
+  if (plan.accepts({kBasic + kI16 + kDoubleAndComplex, kBf16, {}}, target.dtype) &&
+      target.count() > 0) {
+    plan.run(kernels::kFill, target);
+    plan.write(target);
+  }
+}
+
 void plan_pad(Plan& plan, const Call& call) {
   const Tensor& source = call.source;
   const Padding padding = padding_of(call);
   const bool is_float8 = (kF8 + kE8M0).has(source.dtype);
   if (!plan.accepts({kBasicAndIntegers + kDoubleAndComplex, kBf16, kF8 + kE8M0}, source.dtype) ||
       !plan.require(padding.is_valid && call.target.dtype == source.dtype, kBadArguments) ||
-      !plan.require(!is_float8 || !padding.shrinks, "refuses negative pads for float8") ||
+      !plan.require(!is_float8 || !padding.shrinks,
+                    {Cause::kDtype, "refuses negative pads for float8"}) ||
       call.target.count() == 0) {
     return;
   }
@@ -172,7 +172,7 @@ void plan_pad(Plan& plan, const Call& call) {
     plan.read(source);
     plan.cast(source, padded.dtype);
     if (padding.grows) {
-      plan.require(!is_float8 || call.fill == 0, "pads float8 only with zeros");
+      plan.require(!is_float8 || call.fill == 0, {Cause::kDtype, "pads float8 only with zeros"});
       plan.cast(fill, padded.dtype);
       plan.run(kernels::kPadV3, padded);
     }
@@ -182,53 +182,6 @@ void plan_pad(Plan& plan, const Call& call) {
   }
   plan.cast(padded, source.dtype);
   plan.write(call.target);
-}
-
-}  // namespace
-
-const char* name(Engine engine) {
-  constexpr const char* kNames[] = {"AI Core", "unknown", "AI CPU", "refused"};
-  return kNames[static_cast<size_t>(engine)];
-}
-
-Verdict judge(const Call& call, Chip chip) {
-  Plan plan(call.api, chip);
-  switch (call.api) {
-    case Api::kSliceV2:
-      plan_slice(plan, call);
-      break;
-    case Api::kFlip:
-      plan_flip(plan, call);
-      break;
-    case Api::kCopy:
-      plan_copy(plan, call);
-      break;
-    case Api::kZero:
-      plan_zero(plan, call.target);
-      break;
-    case Api::kFill:
-      plan_fill(plan, call.target);
-      break;
-    case Api::kPad:
-      plan_pad(plan, call);
-      break;
-    case Api::kIndex:
-      plan_index(plan, call);
-      break;
-    case Api::kGather:
-      plan_gather(plan, call);
-      break;
-    case Api::kIndexSelect:
-      plan_index_select(plan, call);
-      break;
-    case Api::kCat:
-      plan_cat(plan, call);
-      break;
-    case Api::kMemset:
-      plan.run_on_ai_core(call.target);
-      break;
-  }
-  return plan.verdict();
 }
 
 }  // namespace cann_ops::cann

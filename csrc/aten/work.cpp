@@ -1,0 +1,84 @@
+#include "aten/work.h"
+
+#include <ATen/ops/empty.h>
+
+#include "aten/cure.h"
+#include "aten/operands.h"
+
+namespace cann_ops::aten {
+
+at::Tensor redispatch_to_npu(const c10::OperatorHandle& op, torch::jit::Stack& arguments) {
+  op.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::PrivateUse1), &arguments);
+  return std::move(arguments[0]).toTensor();
+}
+
+at::Tensor Work::then(torch::jit::Stack arguments, at::Tensor result, Action action) {
+  return entries_.emplace_back(Entry{std::move(arguments), std::move(result), std::move(action)})
+      .result;
+}
+
+at::Tensor Work::empty(at::IntArrayRef sizes, const at::TensorOptions& options) {
+  const at::Tensor result = placeholder(sizes, options);
+  return then({}, result, [result](torch::jit::Stack& /*arguments*/) {
+    return at::empty(result.sizes(), result.options());
+  });
+}
+
+at::Tensor Work::follow(route::Route route, const at::Tensor& input, const at::Tensor& output) {
+  route_ = std::move(route_) + route;
+  return then({input, output}, output, [route = std::move(route)](torch::jit::Stack& tensors) {
+    npu_backend()->run(route, tensors[0].toTensor(), tensors[1].toTensor());
+    return tensors[1].toTensor();
+  });
+}
+
+at::Tensor Work::call_native(const Handler& handler, const route::Route& native,
+                             torch::jit::Stack arguments) {
+  route_ = std::move(route_) + native;
+  const cann::Tensor& target = native.steps.back().call.target;
+  const auto options = first_tensor_of(arguments).options().dtype(torch_dtype(target.dtype));
+  at::Tensor result = handler.writes() ? arguments[0].toTensor()
+                                       : placeholder(as_array(target.view.sizes), options);
+  return then(std::move(arguments), std::move(result), [&handler](torch::jit::Stack& given) {
+    return redispatch_to_npu(handler.op, given);
+  });
+}
+
+at::Tensor Work::call(const Handler& handler, const torch::jit::Stack& arguments) {
+  const MaybeRoute native = handler.native(chip(), arguments);
+  if (!native) {
+    throw CannotPlan();
+  }
+  const bool is_on = !follows_switch_ || handler.is_on_for_npu();
+  const auto cure = is_on ? best_cure(blank(), handler, *native, arguments) : std::nullopt;
+  if (!cure) {
+    return call_native(handler, *native, arguments);
+  }
+  route_ = std::move(route_) + cure->route_;
+  entries_.insert(entries_.end(), cure->entries_.begin(), cure->entries_.end());
+  return entries_.back().result;
+}
+
+at::Tensor Work::run() const {
+  std::vector<at::Tensor> results;
+  const auto real = [&](const at::Tensor& tensor) {
+    for (size_t i = 0; is_placeholder(tensor) && i < results.size(); ++i) {
+      if (entries_[i].result.is_alias_of(tensor)) {
+        return entries_[i].result.is_same(tensor)
+                   ? results[i]
+                   : viewed(results[i], view_of(tensor), tensor.scalar_type());
+      }
+    }
+    return tensor;
+  };
+  for (const Entry& entry : entries_) {
+    torch::jit::Stack arguments = entry.arguments;
+    for (c10::IValue& argument : arguments) {
+      argument = map_tensors(argument, real);
+    }
+    results.push_back(entry.action(arguments));
+  }
+  return results.back();
+}
+
+}  // namespace cann_ops::aten

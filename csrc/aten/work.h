@@ -1,0 +1,65 @@
+// A cure, written down before any of it runs. The model of CANN judges it as a whole, and then it
+// is run, or dropped, or only reported by audit().
+#pragma once
+
+#include "aten/handler.h"
+
+namespace cann_ops::aten {
+
+// Thrown by a Work whose cure needs a call that the model cannot judge.
+struct CannotPlan {};
+
+// A result is a placeholder with no memory until the work runs. Later actions may take it, or a
+// view of it, as an argument.
+class Work {
+ public:
+  using Action = std::function<at::Tensor(torch::jit::Stack&)>;
+
+  // audit() also asks what enable() would do while it is off, and does not follow the switch then.
+  Work(const cann::Chip& chip, bool follows_switch)
+      : chip_(&chip), follows_switch_(follows_switch) {}
+
+  Work blank() const { return {*chip_, follows_switch_}; }
+  const cann::Chip& chip() const { return *chip_; }
+  const route::Route& route() const { return route_; }
+
+  // Contiguous, as are the results of torch_npu's ops.
+  at::Tensor empty(at::IntArrayRef sizes, const at::TensorOptions& options);
+
+  // Runs the route's calls, and gives the output.
+  at::Tensor follow(route::Route route, const at::Tensor& input, const at::Tensor& output);
+
+  // Calls the op as a program under enable() would: through its best cure, if it needs one.
+  at::Tensor call(const Handler& handler, const torch::jit::Stack& arguments);
+  template <class Op>
+  at::Tensor call(const torch::jit::Stack& arguments) {
+    return call(*switch_of<Op>.handler, arguments);
+  }
+
+  // Calls torch_npu's kernel, whose route is `native`.
+  at::Tensor call_native(const Handler& handler, const route::Route& native,
+                         torch::jit::Stack arguments);
+
+  // Any other action, which makes no aclnn call. `result` stands for what it gives.
+  at::Tensor then(torch::jit::Stack arguments, at::Tensor result, Action action);
+
+  // Gives the last action's result.
+  at::Tensor run() const;
+
+ private:
+  struct Entry {
+    torch::jit::Stack arguments;
+    at::Tensor result;
+    Action action;
+  };
+
+  const cann::Chip* chip_;
+  bool follows_switch_;
+  route::Route route_;
+  std::vector<Entry> entries_;
+};
+
+// Calls the NPU's kernel of the op.
+at::Tensor redispatch_to_npu(const c10::OperatorHandle& op, torch::jit::Stack& arguments);
+
+}  // namespace cann_ops::aten

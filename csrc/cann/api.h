@@ -1,0 +1,30 @@
+// The aclnn calls that the model knows. api.cpp has a row for each.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "cann/set.h"
+#include "window/export.h"
+
+namespace cann_ops::cann {
+
+enum class Api : uint8_t {
+  kSliceV2,
+  kFlip,
+  kCopy,
+  kZero,
+  kFill,
+  kPad,
+  kIndex,
+  kGather,
+  kIndexSelect,
+  kCat,
+  kMemset,  // the runtime's, and not an aclnn call
+};
+using Apis = Set<Api>;
+
+CANN_OPS_EXPORT const char* name(Api api);
+std::optional<Api> api_named(std::string_view name);
+
+}  // namespace cann_ops::cann
