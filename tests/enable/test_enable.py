@@ -10,10 +10,11 @@ from torch.fx.experimental.proxy_tensor import make_fx
 import torch_cann_ops
 from benchmarks.blocks import BLOCKS
 from tests.helpers.movements import Movements, fresh, model, storage_bytes
-from tests.helpers.support import bytes_of, run_python
+from tests.helpers.support import ROOT, bytes_of, run_python
 from torch_cann_ops import calls_taken, enable
 from torch_cann_ops._cli.cases import DTYPES
 from torch_cann_ops._enable.switch import forced
+from torch_cann_ops._enable.table import ROWS
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -240,3 +241,11 @@ def test_it_holds_in_every_thread():
         thread.start()
         thread.join()
     assert seen == [True]
+
+
+def test_the_docs_list_the_table():
+    lines = [
+        f"| `{row.name}` | {'yes' * row.on_cpu} | {'yes' * row.on_npu} | {row.also_serves} |\n"
+        for row in ROWS
+    ]
+    assert f"--- |\n{''.join(lines)}\n" in (ROOT / "docs/enable.md").read_text()

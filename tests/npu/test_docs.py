@@ -1,4 +1,6 @@
+import os
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -7,8 +9,12 @@ import torch
 from tests import fake_cann
 from tests.helpers.launches import apis
 from tests.helpers.pages import PAGES, blocks, check_blocks
-from tests.helpers.support import ROOT, object_of
+from tests.helpers.support import ROOT, object_of, run_python, share_objects
 from torch_cann_ops._native import libraries, load
+
+AN_ATEN_OP, AN_ACLNN_CALL = re.findall(
+    r"```cpp\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.S
+)
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, True)], ids=lambda p: p.name)
@@ -20,8 +26,7 @@ def test_code_for_the_npu(page, tmp_path):
 
 @pytest.mark.slow
 def test_the_worked_example_of_an_aclnn_call(tmp_path):
-    (source,) = re.findall(r"```cpp\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.S)
-    (tmp_path / "example.cpp").write_text(source)
+    (tmp_path / "example.cpp").write_text(AN_ACLNN_CALL)
     library = libraries.npu(load.CORE_PATH)
     launcher = [unit for unit in library.units if "aclnn/" in unit.source]
     flags = library.compile_arguments(launcher[0])[:-2]
@@ -37,3 +42,20 @@ def test_the_worked_example_of_an_aclnn_call(tmp_path):
         result = torch.ops.example.take_rows(*moved)
     assert apis(seen) == ["IndexSelect"]
     assert torch.equal(result.cpu(), table[rows])
+
+
+@pytest.mark.slow
+def test_the_worked_example_of_an_aten_op(tmp_path):
+    for folder in ("csrc", "torch_cann_ops"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    table = tmp_path / "csrc/aten/table.cpp"
+    rows = table.read_text().replace('{"flip",', AN_ATEN_OP + '{"flip",', 1)
+    table.write_text("#include <ATen/ops/_unsafe_index_ops.h>\n" + rows)
+    share_objects(tmp_path / "cache")
+    code = """
+        import torch, torch_cann_ops
+        from torch_cann_ops._cli.cures import CURES, verify
+        print(verify(CURES[0], CURES[0].dtype, "npu"), dict(torch_cann_ops.calls_taken()))
+    """
+    env = {**os.environ, "TORCH_CANN_OPS_CACHE": str(tmp_path / "cache")}
+    assert run_python(code, env=env, cwd=tmp_path).stdout == "True {'_unsafe_index': 1}\n"
