@@ -10,6 +10,7 @@ struct Rule {
   std::optional<Sizes> (*result_sizes)(const Call&) = nullptr;
 };
 
+// A row also stands for the call's other forms, such as the one in place.
 constexpr Rule kRules[] = {
     {Api::kSliceV2, "aclnnSliceV2", plan_slice},
     {Api::kFlip, "aclnnFlip", plan_flip},
@@ -21,6 +22,26 @@ constexpr Rule kRules[] = {
     {Api::kGather, "aclnnGather", plan_gather, gather_sizes},
     {Api::kIndexSelect, "aclnnIndexSelect", plan_index_select, index_select_sizes},
     {Api::kCat, "aclnnCat", plan_cat, cat_sizes},
+    {Api::kStack, "aclnnStack", plan_stack, stack_sizes},
+    {Api::kRoll, "aclnnRoll", plan_roll, roll_sizes},
+    {Api::kRepeat, "aclnnRepeat", plan_repeat, repeat_sizes},
+    {Api::kRepeatInterleave, "aclnnRepeatInterleave", plan_repeat_interleave,
+     repeat_interleave_sizes},
+    {Api::kWhere, "aclnnSWhere", plan_where, where_sizes},
+    {Api::kEmbedding, "aclnnEmbedding", plan_embedding, embedding_sizes},
+    {Api::kTril, "aclnnTril", plan_triangle, triangle_sizes},
+    {Api::kTriu, "aclnnTriu", plan_triangle, triangle_sizes},
+    {Api::kReflectionPad1d, "aclnnReflectionPad1d", plan_reflection_pad, edge_pad_sizes},
+    {Api::kReflectionPad2d, "aclnnReflectionPad2d", plan_reflection_pad, edge_pad_sizes},
+    {Api::kReplicationPad1d, "aclnnReplicationPad1d", plan_replication_pad, edge_pad_sizes},
+    {Api::kReplicationPad2d, "aclnnReplicationPad2d", plan_replication_pad, edge_pad_sizes},
+    {Api::kReplicationPad3d, "aclnnReplicationPad3d", plan_replication_pad, edge_pad_sizes},
+    {Api::kOne, "aclnnInplaceOne", plan_one},
+    {Api::kIndexPut, "aclnnIndexPutImpl", plan_index_put, index_put_sizes},
+    {Api::kScatter, "aclnnScatter", plan_scatter, scatter_sizes},
+    {Api::kIndexCopy, "aclnnIndexCopy", plan_index_copy, index_copy_sizes},
+    {Api::kMaskedFill, "aclnnInplaceMaskedFillScalar", plan_masked_fill, masked_sizes},
+    {Api::kMaskedScatter, "aclnnInplaceMaskedScatter", plan_masked_scatter, masked_sizes},
     {Api::kMemset, "aclrtMemsetAsync",
      [](Plan& plan, const Call& call) { plan.run_on_ai_core(call.target); }},
 };

@@ -41,20 +41,20 @@ inline Tensor contiguous_tensor(Dtype dtype, const Shape<int64_t>& sizes) {
   return {dtype, contiguous_view(sizes), product(sizes)};
 }
 
-// Before and after, for each axis from the last backwards, as in torch.
-using Pads = InlineVector<int64_t, 2 * kMaxRank>;
+// Pads as torch orders them, repeats, shifts, or one flag.
+using Numbers = InlineVector<int64_t, 2 * kMaxRank>;
 
 // Each call uses only some of the fields.
 struct Call {
   Api api = Api::kCopy;
   Tensor source{};
   Tensor target{};
-  std::vector<Tensor> others{};  // the indices, or cat's pieces
+  std::vector<Tensor> others{};  // the other inputs, in order; or all the pieces of a list
   Shape<int64_t> axes{};         // or the one `dim`
   Shape<int64_t> starts{};
   Shape<int64_t> ends{};
   Shape<int64_t> steps{};
-  Pads pads{};
+  Numbers numbers{};
   uint64_t fill = 0;  // the bits of a scalar of the target's dtype
 };
 

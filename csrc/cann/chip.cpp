@@ -6,24 +6,32 @@
 namespace cann_ops::cann {
 namespace {
 
-constexpr Apis kOnThe310B{Api::kCopy, Api::kIndex, Api::kMemset};
+constexpr Apis kUnlistedOnThe910{Api::kRepeatInterleave, Api::kScatter, Api::kIndexCopy,
+                                 Api::kMaskedScatter};
+constexpr Apis kListedOnThe310B{Api::kCopy, Api::kIndex, Api::kEmbedding, Api::kMemset};
+constexpr Apis kLackingOnThe310B{Api::kSliceV2, Api::kFlip,   Api::kZero,        Api::kFill,
+                                 Api::kPad,     Api::kGather, Api::kIndexSelect, Api::kCat};
 
 // CANN 9's pages no longer list aclnnFlip and aclnnGather for the 910 and the 310P. Earlier ones
 // do, and torch_npu calls them there.
 // clang-format off
 constexpr Chip kChips[] = {
-    {"910", "Ascend910A", "Ascend910A", Tier::kBeforeA2, 800'000, Trait::kMaySpill},
-    {"A2", "Ascend910B", "Ascend910B1", Tier::kA2, 400'000, Trait::kIndexesBFloat16},
-    {"A3", "Ascend910_93", "Ascend910_9391", Tier::kA2, 400'000, Trait::kIndexesBFloat16},
+    {"910", "Ascend910A", "Ascend910A", Tier::kBeforeA2, 800'000,
+     {Trait::kMaySpill, Trait::kScattersRows},
+     {}, kUnlistedOnThe910},
+    {"A2", "Ascend910B", "Ascend910B1", Tier::kA2, 400'000, Trait::kLetsBFloat16In},
+    {"A3", "Ascend910_93", "Ascend910_9391", Tier::kA2, 400'000, Trait::kLetsBFloat16In},
     {"950", "Ascend950", "Ascend950PR", Tier::k950, 400'000,
-     {Trait::kIndexesBFloat16, Trait::kWritesAnyStrides}},
+     {Trait::kLetsBFloat16In, Trait::kWritesAnyStrides}},
     {"310P", "Ascend310P", "Ascend310P3", Tier::kBeforeA2, 31,
-     {Trait::kIndexesBFloat16, Trait::kMaySpill, Trait::kDamagesNextElement,
-      Trait::kCastsFloat32ToShorter, Trait::kNarrowsGatherIndex},
-     Api::kSliceV2},
+     {Trait::kLetsBFloat16In, Trait::kMaySpill, Trait::kDamagesNextElement,
+      Trait::kCastsFloat32ToShorter, Trait::kNarrowsGatherIndex, Trait::kTilesAllIntegers,
+      Trait::kScattersMatrices},
+     Api::kSliceV2, kUnlistedOnThe910 + Apis{Api::kIndexPut, Api::kTril}},
     {"310B", "Ascend310B", "Ascend310B1", Tier::kBeforeA2, 0,
-     {Trait::kIndexesBFloat16, Trait::kJoinsBFloat16},
-     ~kOnThe310B},
+     {Trait::kLetsBFloat16In, Trait::kJoinsBFloat16, Trait::kRollsOnAiCpu,
+      Trait::kPutsAtomically},
+     kLackingOnThe310B, ~kListedOnThe310B},
 };
 // clang-format on
 constexpr const Chip& k910 = kChips[0];

@@ -1,6 +1,4 @@
-// aclnnIndex, aclnnGather and aclnnIndexSelect.
-#include <numeric>
-
+// aclnnIndex, aclnnGather, aclnnIndexSelect and aclnnEmbedding.
 #include "cann/rules.h"
 
 namespace cann_ops::cann {
@@ -20,11 +18,6 @@ void run_gather_v2(Plan& plan, const Tensor& result) {
   }
 }
 
-int64_t product_of(const Shape<int64_t>& sizes, size_t first, size_t end) {
-  return std::accumulate(sizes.begin() + std::min(first, end), sizes.begin() + end, int64_t{1},
-                         std::multiplies<>());
-}
-
 // Why aclnnIndex goes to the AI CPU, if it does.
 Reason index_obstacle(const Call& call, const std::vector<Tensor>& indices, const Chip& chip) {
   if (!kernels::kIndex.on_ai_core.has(call.source.dtype, chip)) {
@@ -35,12 +28,12 @@ Reason index_obstacle(const Call& call, const std::vector<Tensor>& indices, cons
       return {Cause::kIndices, "has no AI Core kernel for a mask"};
     }
     if (index.view.sizes != indices[0].view.sizes) {
-      return {Cause::kIndices, "has no AI Core kernel for indices that differ in shape"};
+      return kIndicesDiffer;
     }
   }
   if (chip.tier != Tier::k950 &&
       !std::is_partitioned(call.others.begin(), call.others.end(), is_colon)) {
-    return {Cause::kIndices, "has no AI Core kernel for indices that are apart"};
+    return kIndicesApart;
   }
   if (chip.tier == Tier::kBeforeA2 && indices.size() == call.source.rank() &&
       indices[0].count() > 500'000) {
@@ -218,7 +211,6 @@ std::optional<Sizes> index_select_sizes(const Call& call) {
 void plan_index(Plan& plan, const Call& call) {
   const Tensor& source = call.source;
   const Chip& chip = plan.chip();
-  const bool takes_bfloat16 = chip.has(Trait::kIndexesBFloat16);
   std::vector<Tensor> indices;
   size_t rank = source.rank();
   for (const Tensor& index : call.others) {
@@ -228,8 +220,7 @@ void plan_index(Plan& plan, const Call& call) {
       indices.push_back(index);
     }
   }
-  if (!plan.accepts({kBasic + kI16 + kF64 + (takes_bfloat16 ? kBf16 : Dtypes()), {}, {}},
-                    source.dtype) ||
+  if (!plan.accepts({kBasic + kI16 + kF64 + plan.unchecked(), {}, {}}, source.dtype) ||
       !plan.require(call.target.dtype == source.dtype, kBadArguments) || source.count() == 0 ||
       call.target.count() == 0) {
     return;
@@ -312,6 +303,23 @@ void plan_index_select(Plan& plan, const Call& call) {
           kBadArguments)) {
     plan.read(source);
     plan.read(index);
+    run_gather_v2(plan, call.target);
+    plan.write(call.target);
+  }
+}
+
+std::optional<Sizes> embedding_sizes(const Call& call) {
+  Sizes sizes = Sizes::of(call.others[0].view.sizes);
+  sizes.push_back(call.source.view.sizes[1]);
+  return call.source.rank() == 2 ? std::optional(sizes) : std::nullopt;
+}
+
+void plan_embedding(Plan& plan, const Call& call) {
+  if (plan.accepts({kBasic + kI16 + kDoubleAndComplex, kBf16, {}}, call.source.dtype) &&
+      plan.require(kIndexDtypes.has(call.others[0].dtype), kBadIndexDtype) &&
+      call.target.count() > 0) {
+    plan.read(call.source);
+    plan.read(call.others[0]);
     run_gather_v2(plan, call.target);
     plan.write(call.target);
   }

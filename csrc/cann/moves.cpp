@@ -31,12 +31,12 @@ struct Padding {
 Padding padding_of(const Call& call) {
   Padding padding;
   Shape<int64_t> sizes = call.source.view.sizes;
-  if (call.pads.size() % 2 != 0 || call.pads.size() / 2 > sizes.size()) {
+  if (call.numbers.size() % 2 != 0 || call.numbers.size() / 2 > sizes.size()) {
     return {false};
   }
   bool empties_an_axis = false;
-  for (size_t i = 0; i < call.pads.size(); i += 2) {
-    const auto [least, most] = std::minmax(call.pads[i], call.pads[i + 1]);
+  for (size_t i = 0; i < call.numbers.size(); i += 2) {
+    const auto [least, most] = std::minmax(call.numbers[i], call.numbers[i + 1]);
     int64_t& size = sizes[sizes.size() - 1 - i / 2];
     padding.is_valid &= size + least >= 0 && size + least + most >= 0;
     size += least + most;
@@ -134,10 +134,14 @@ void plan_zero(Plan& plan, const Call& call) {
   }
 }
 
+// The value is a number, or else the one other tensor.
 void plan_fill(Plan& plan, const Call& call) {
   const Tensor& target = call.target;
   if (plan.accepts({kBasic + kI16 + kDoubleAndComplex, kBf16, {}}, target.dtype) &&
       target.count() > 0) {
+    for (const Tensor& value : call.others) {
+      plan.cast(value, target.dtype);
+    }
     plan.run(kernels::kFill, target);
     plan.write(target);
   }

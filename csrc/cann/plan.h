@@ -53,6 +53,8 @@ class Plan {
 
   // These give whether planning goes on.
   bool require(bool condition, Reason reason);
+  // bfloat16, on the chips before the A2 where such a check lets it in.
+  Dtypes unchecked() const { return chip_.has(Trait::kLetsBFloat16In) ? sets::kBf16 : Dtypes(); }
   bool accepts(const DtypesByChip& dtypes, Dtype dtype);
   void give_up(const char* why) {
     verdict_.add({Engine::kUnknown, 0, 0, name(api_), {Cause::kArguments, why}});
@@ -78,6 +80,10 @@ class Plan {
 };
 
 constexpr Reason kLacksDtype{Cause::kDtype, "has no AI Core kernel for this dtype"};
+constexpr Reason kIndicesDiffer{Cause::kIndices,
+                                "has no AI Core kernel for indices that differ in shape"};
+constexpr Reason kIndicesApart{Cause::kIndices, "has no AI Core kernel for indices that are apart"};
+constexpr Reason kTooLarge{Cause::kSize, "has no AI Core kernel for a call of this size"};
 constexpr Reason kBadArguments{Cause::kArguments, "refuses these arguments"};
 
 }  // namespace cann_ops::cann

@@ -52,7 +52,7 @@ extern "C" const char* ask_model(const char* words, int64_t* counts) {
   for (auto* list : {&call.axes, &call.starts, &call.ends, &call.steps}) {
     read_into(text, *list);
   }
-  read_into(text, call.pads);
+  read_into(text, call.numbers);
   call.source = read_tensor(text);
   call.target = read_tensor(text);
   for (; others > 0; --others) {
