@@ -13,10 +13,6 @@
 namespace cann_ops::aten {
 namespace {
 
-bool is_plain_target(const at::Tensor& self) {
-  return is_ordinary(self) && self.numel() > 0 && !may_overlap_itself(view_of(self));
-}
-
 // The source as the target's shape sees it, for a copy that only moves bytes.
 std::optional<View> source_view(const at::Tensor& self, const at::Tensor& source) {
   if (!are_alike(self, source) || self.numel() == 0 || source.numel() == 0 ||
@@ -118,7 +114,11 @@ at::Tensor zero_by_route(Work& work, const at::Tensor& self) {
 // reads it on the device, and runs the kernels of aclnnInplaceFillScalar.
 MaybeRoute native_fill_with_tensor(const cann::Chip& chip, const at::Tensor& self,
                                    const at::Tensor& value) {
-  return value.dim() == 0 ? native_fill<cann::Api::kFill>(chip, self) : std::nullopt;
+  cann::Call call{cann::Api::kFill, {}, descriptor_of(self)};
+  if (!value.is_cpu()) {
+    call.others.push_back(descriptor_of(value));
+  }
+  return value.dim() == 0 ? native_call(std::move(call), chip) : MaybeRoute();
 }
 
 at::Tensor fill_with_tensor(Work& work, const at::Tensor& self, const at::Tensor& value) {
@@ -129,8 +129,8 @@ at::Tensor fill_with_tensor(Work& work, const at::Tensor& self, const at::Tensor
 }  // namespace
 
 Handler copy_handler() {
-  return handler<at::_ops::copy_, copy_on_cpu>(typed(native_copy),
-                                               {typed(copy_by_route), typed(copy_from_host)});
+  return handler<at::_ops::copy_, copy_on_cpu>(
+      typed(native_copy), {typed(copy_by_route), typed(copy_from_host), typed(copy_in_fewer_axes)});
 }
 
 std::vector<Handler> fill_handlers() {

@@ -1,7 +1,7 @@
-// What the NPU library lends to this folder.
+// What the NPU library and the Python package lend to the core library.
 #pragma once
 
-#include <ATen/core/Tensor.h>
+#include <ATen/core/dispatch/Dispatcher.h>
 
 #include "route/route.h"
 
@@ -29,5 +29,9 @@ const NpuBackend* npu_backend();
 
 // False while torch_npu's jit_compile is on. Its ops are then not the calls that the model knows.
 bool torch_npu_calls_aclnn();
+
+// An op that the Python package defines. It is called past the dispatcher, so no tracer records it.
+c10::OperatorHandle python_op(const char* name);
+torch::jit::Stack call_python(const c10::OperatorHandle& op, torch::jit::Stack arguments);
 
 }  // namespace cann_ops::aten

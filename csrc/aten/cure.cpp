@@ -25,7 +25,11 @@ bool is_worth_it(const Work& cure, const Handler& handler, const route::Route& n
   const cann::Engine engine = cure.route().verdict.engine;
   const bool is_risky = cure.chip().has(cann::Trait::kDamagesNextElement) &&
                         (handler.writes() || writes_part_of_a_buffer(cure.route()));
-  return (engine == cann::Engine::kAiCore || engine == cann::Engine::kAiCpu) &&
+  const auto is_listed = [&](const route::Step& step) {
+    return cure.chip().is_listed(step.call.api);
+  };
+  return std::all_of(cure.route().steps.begin(), cure.route().steps.end(), is_listed) &&
+         (engine == cann::Engine::kAiCore || engine == cann::Engine::kAiCpu) &&
          (!is_risky || native.verdict.engine == cann::Engine::kRefused);
 }
 
@@ -40,6 +44,8 @@ bool is_describable(const c10::IValue& value) {
 }
 
 }  // namespace
+
+SignatureCache passed_on;
 
 MaybeRoute native_route(const Handler& handler, const cann::Chip& chip, Arguments arguments) {
   return handler.native && std::all_of(arguments.begin(), arguments.end(), is_describable)
@@ -57,7 +63,7 @@ std::optional<Work> best_cure(const Work& blank, const Handler& handler, const r
     }
     Work work = blank;
     try {
-      if (cure(work, arguments).defined() && work.route().verdict.slowness() < to_beat &&
+      if (work.end_with(cure(work, arguments)) && work.route().verdict.slowness() < to_beat &&
           is_worth_it(work, handler, native)) {
         to_beat = work.route().verdict.slowness();
         best = std::move(work);
@@ -69,17 +75,21 @@ std::optional<Work> best_cure(const Work& blank, const Handler& handler, const r
   return best;
 }
 
-at::Tensor serve_on_npu(const Handler& handler, Arguments arguments) {
+at::Tensor serve_on_npu(const Handler& handler, uint64_t signature, Arguments arguments) {
   const NpuBackend* backend = npu_backend();
   if (backend == nullptr) {
+    passed_on.keep(signature, 1);
     return {};
   }
   if (handler.state == &switch_of<at::_ops::copy_>) {
     backend->begin_copy(arguments[0].toTensor(), arguments[1].toTensor());
   }
   const MaybeRoute native = native_route(handler, backend->chip(), arguments);
-  const auto cure =
-      native ? best_cure({backend->chip(), true}, handler, *native, arguments) : std::nullopt;
+  if (!native || native->on_ai_core()) {
+    passed_on.keep(signature, 1);
+    return {};
+  }
+  const auto cure = best_cure({backend->chip(), true}, handler, *native, arguments);
   if (!cure || !torch_npu_calls_aclnn()) {
     return {};
   }

@@ -1,6 +1,7 @@
 // When a cure replaces torch_npu's calls, and the way back to those if it fails.
 #pragma once
 
+#include "aten/signature.h"
 #include "aten/work.h"
 
 namespace cann_ops::aten {
@@ -14,6 +15,9 @@ std::optional<Work> best_cure(const Work& blank, const Handler& handler, const r
 
 // Gives the op's result, or an undefined tensor if the native op must run. Only a cure's last
 // calls write to a caller's tensor, and they write what the native op does.
-at::Tensor serve_on_npu(const Handler& handler, Arguments arguments);
+at::Tensor serve_on_npu(const Handler& handler, uint64_t signature, Arguments arguments);
+
+// The calls that needed no cure. Asking the model again would cost a small call microseconds.
+extern SignatureCache passed_on;
 
 }  // namespace cann_ops::aten

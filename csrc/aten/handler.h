@@ -31,6 +31,7 @@ struct Handler {
   bool serves_cpu;
   Native native;
   std::vector<Cure> cures;  // in order of preference
+  bool is_factory = false;  // torch has a BackendSelect kernel of its own for it
 
   uint8_t devices() const { return (serves_cpu ? kCpu : 0) | (cures.empty() ? 0 : kNpu); }
   bool writes() const { return op.schema().is_mutable(); }
@@ -43,6 +44,8 @@ decltype(auto) unboxed(const c10::IValue& value) {
     return value.toTensor();
   } else if constexpr (std::is_same_v<T, Ints>) {
     return value.toIntVector();
+  } else if constexpr (std::is_same_v<T, c10::IValue>) {
+    return value;
   } else {
     return value.to<T>();
   }

@@ -8,7 +8,7 @@
 
 namespace cann_ops::aten {
 
-template <class Op, auto kOnCpu, class Signature = typename Op::schema>
+template <class Op, auto kOnCpu, class Schema = typename Op::schema>
 struct Hook;
 
 template <class Op, auto kOnCpu, class Result, class... Parameters>
@@ -27,7 +27,12 @@ struct Hook<Op, kOnCpu, Result(Parameters...)> {
       }
     }
     if (next == c10::DispatchKey::PrivateUse1 && is_on(kNpu)) {
-      return serve_on_npu(*switch_of<Op>.handler, {c10::IValue(arguments)...});
+      Signature signature;
+      signature.add(&switch_of<Op>);
+      (signature.add(arguments), ...);
+      if (passed_on.find(signature.value()) == 0) {
+        return serve_on_npu(*switch_of<Op>.handler, signature.value(), {c10::IValue(arguments)...});
+      }
     }
     return {};
   }

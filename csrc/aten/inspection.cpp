@@ -34,7 +34,7 @@ class Diagnose final : public c10::OperatorKernel {
 c10::FunctionSchema schema_of_diagnosis(const Handler& handler, const std::string& name) {
   std::vector<c10::Argument> arguments{c10::Argument("soc", c10::StringType::get())};
   for (const c10::Argument& own : handler.op.schema().arguments()) {
-    arguments.emplace_back(own.name(), own.type(), own.real_type(), own.N(), own.default_value());
+    arguments.emplace_back(own.name(), own.type(), own.real_type(), own.N());
   }
   return {"cann_internal::" + name, "", std::move(arguments),
           std::vector<c10::Argument>(3, c10::Argument("", c10::AnyType::get()))};

@@ -27,11 +27,18 @@ bool install(const Handler& handler) {
     return true;
   }
   const c10::OperatorHandle& op = handler.op;
-  if (op.hasKernelForDispatchKey(kKey)) {
+  // A second kernel at a key leaves the first one inactive, which only the dump tells.
+  if (handler.is_factory ? op.dumpState().find("BackendSelect (inactive)") != std::string::npos
+                         : op.hasKernelForDispatchKey(kKey)) {
     return handler.state->is_installed = false;
   }
   c10::TypedOperatorHandle<SlotAccess>::slot(op, kKey) = handler.kernel;
   std::atomic_thread_fence(std::memory_order_seq_cst);
+  if (handler.is_factory) {
+    // Its bit is set already, and registering would warn of an override. Neither kernel has state,
+    // so a caller may see any mixture of the two slots.
+    return true;
+  }
   // NOLINTNEXTLINE(bugprone-unused-return-value): destroying it would remove the kernel
   new c10::RegistrationHandleRAII(c10::Dispatcher::singleton().registerImpl(
       op.operator_name(), kKey, handler.kernel, std::nullopt, nullptr, "torch_cann_ops"));

@@ -85,6 +85,16 @@ bool may_overlap(const at::TensorBase& a, const at::TensorBase& b) {
   });
 }
 
+bool overlaps_any(const at::TensorBase& tensor, c10::ArrayRef<c10::IValue> arguments) {
+  bool overlaps = false;
+  for (const c10::IValue& argument : arguments) {
+    for_each_tensor(argument, [&](const at::Tensor& other) {
+      overlaps |= tensor.numel() > 0 && other.numel() > 0 && may_overlap(tensor, other);
+    });
+  }
+  return overlaps;
+}
+
 bool may_overlap_itself(const View& view) {
   // From the inside out, each axis must step past all that the axes inside it cover.
   const Axes axes = move_between(view, view, 1).axes;

@@ -35,9 +35,15 @@ inline bool suits_cpu_kernels(const at::TensorBase& tensor) {
 // Both are ordinary, on one device and of one dtype.
 bool are_alike(const at::TensorBase& a, const at::TensorBase& b);
 
-// These two err towards overlap.
+// These err towards overlap.
+bool overlaps_any(const at::TensorBase& tensor, c10::ArrayRef<c10::IValue> arguments);
 bool may_overlap(const at::TensorBase& a, const at::TensorBase& b);
 bool may_overlap_itself(const View& view);
+
+// Ordinary, not empty, and with no two elements in one place.
+inline bool is_plain_target(const at::TensorBase& tensor) {
+  return is_ordinary(tensor) && tensor.numel() > 0 && !may_overlap_itself(view_of(tensor));
+}
 
 // The view with these sizes, by the rules of broadcasting.
 std::optional<View> broadcast(const View& view, const Shape<int64_t>& sizes);
@@ -52,6 +58,9 @@ route::Route native_call(cann::Call call, const cann::Chip& chip);
 
 // A view of the tensor's storage, made without the dispatcher.
 at::Tensor viewed(const at::Tensor& tensor, const View& view, at::ScalarType dtype);
+inline at::Tensor viewed(const at::Tensor& tensor, const View& view) {
+  return viewed(tensor, view, tensor.scalar_type());
+}
 
 // A contiguous tensor with no memory, which stands for a result that a Work will make.
 at::Tensor placeholder(at::IntArrayRef sizes, const at::TensorOptions& options);

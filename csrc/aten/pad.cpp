@@ -47,7 +47,7 @@ MaybeRoute native_pad(const cann::Chip& chip, const at::Tensor& self, const Ints
   cann::Call call{cann::Api::kPad, descriptor_of(self)};
   if (const auto windows = windows_of(self, pads)) {
     call.target = cann::contiguous_tensor(call.source.dtype, sizes(windows->placed));
-    call.pads.append(pads);
+    call.numbers.append(pads);
     call.fill = value.toComplexDouble() == 0.0 ? 0 : 1;
   } else if (!call.source.exceeds_max_rank) {
     return std::nullopt;

@@ -19,6 +19,13 @@ std::vector<at::Tensor> data_in(const c10::IValue& argument, cann::Api api) {
   return tensors;
 }
 
+Ints ints_in(const c10::IValue& argument) {
+  if (argument.isList() || argument.isNone()) {
+    return argument.isList() ? argument.toIntVector() : Ints();
+  }
+  return {argument.isBool() ? static_cast<int64_t>(argument.toBool()) : argument.toInt()};
+}
+
 // Undefined where torch refuses to promote.
 at::ScalarType promoted(at::ScalarType a, at::ScalarType b) {
   const auto is_rare = [](at::ScalarType dtype) {
@@ -53,6 +60,21 @@ bool describe_indices(const c10::IValue& indices, std::vector<cann::Tensor>& des
   return picks_nothing;
 }
 
+// Those of the dtype's width, and then narrower ones. Only a few kernels need float32.
+std::vector<Label> labels_for(cann::Dtype dtype, const cann::Chip& chip) {
+  const int64_t width = width_of(dtype);
+  std::vector<Label> labels;
+  for (const Label& label : route::labels_for(dtype, width, chip)) {
+    if (label.width == width || (label.width < width && label.width >= 4)) {
+      labels.push_back(label);
+    }
+  }
+  if (width == 4) {
+    labels.push_back({cann::Dtype::kFloat32, 4});
+  }
+  return labels;
+}
+
 // Adds a last axis of `parts` elements. With a stride of 1, they are the parts of each element.
 View with_last_axis(View view, int64_t parts, int64_t stride) {
   const int64_t scale = stride == 0 ? 1 : parts;
@@ -69,7 +91,7 @@ View with_last_axis(View view, int64_t parts, int64_t stride) {
 std::optional<torch::jit::Stack> relabelled(const Relabel& row, Arguments arguments,
                                             const cann::Tensor& result, const Label& label) {
   const int64_t parts = width_of(result.dtype) / label.width;
-  bool fits = true;
+  bool fits = parts == 1 || row.roles.back() != kUnsplit;
   const auto with_parts = [&](const at::Tensor& tensor, at::ScalarType dtype, int64_t stride) {
     fits &= parts == 1 || tensor.sizes().size() < kMaxRank;
     return viewed(
@@ -78,7 +100,7 @@ std::optional<torch::jit::Stack> relabelled(const Relabel& row, Arguments argume
         dtype);
   };
   torch::jit::Stack changed = arguments.vec();
-  for (size_t i = 0; i < row.roles.size(); ++i) {
+  for (size_t i = 0; i < row.count(); ++i) {
     c10::IValue& argument = changed[i];
     if (row.roles[i] == kData) {
       std::vector<at::Tensor> tensors = data_in(argument, row.api);
@@ -89,9 +111,16 @@ std::optional<torch::jit::Stack> relabelled(const Relabel& row, Arguments argume
     } else if (row.roles[i] == kAligned && parts > 1) {
       argument = with_parts(argument.toTensor(), argument.toTensor().scalar_type(), 0);
     } else if (row.roles[i] == kAxis && parts > 1) {
-      const auto dim = wrapped(argument.toInt(), result.rank());
-      fits &= dim && result.rank() > 0;
-      argument = static_cast<int64_t>(dim.value_or(0));
+      Ints axes = ints_in(argument);
+      for (int64_t& axis : axes) {
+        axis += axis < 0 ? static_cast<int64_t>(result.rank()) : 0;
+      }
+      fits &= !axes.empty() && result.rank() > 0;
+      argument = argument.isInt() ? c10::IValue(axes[0]) : c10::IValue(axes);
+    } else if (row.roles[i] == kRepeats && parts > 1) {
+      Ints repeats = ints_in(argument);
+      repeats.push_back(1);
+      argument = repeats;
     }
   }
   return fits ? std::optional(std::move(changed)) : std::nullopt;
@@ -115,7 +144,7 @@ MaybeRoute Relabel::operator()(const cann::Chip& chip, Arguments arguments) cons
   std::optional<at::ScalarType> dtype;
   bool has_source = false;
   bool is_empty = false;
-  for (size_t i = 0; i < roles.size(); ++i) {
+  for (size_t i = 0; i < count(); ++i) {
     const c10::IValue& argument = arguments[i];
     if (roles[i] == kData) {
       for_each_tensor(argument, [&](const at::Tensor& tensor) {
@@ -129,11 +158,15 @@ MaybeRoute Relabel::operator()(const cann::Chip& chip, Arguments arguments) cons
           call.source = descriptor_of(tensor);
         }
       }
-    } else if (roles[i] == kAxis) {
-      call.axes.push_back(argument.toInt());
+    } else if (roles[i] == kAxis || roles[i] == kNumbers || roles[i] == kRepeats) {
+      const Ints values = ints_in(argument);
+      if (values.size() > (roles[i] == kAxis ? 1 : 2) * kMaxRank) {
+        return std::nullopt;
+      }
+      roles[i] == kAxis ? call.axes.append(values) : call.numbers.append(values);
     } else if (roles[i] == kIndices) {
       is_empty = describe_indices(argument, call.others);
-    } else {
+    } else if (roles[i] != kOther) {
       call.others.push_back(descriptor_of(argument.toTensor()));
     }
   }
@@ -144,7 +177,10 @@ MaybeRoute Relabel::operator()(const cann::Chip& chip, Arguments arguments) cons
   if (!result) {
     return std::nullopt;
   }
-  call.target = *result;
+  call.target = state->handler->writes() && !is_empty ? call.source : *result;
+  if (state->handler->writes() && is_empty) {
+    call.source = call.target;
+  }
   return native_call(std::move(call), chip);
 }
 
@@ -157,7 +193,7 @@ at::Tensor Relabel::operator()(Work& work, Arguments arguments) const {
   const cann::Tensor& result = native->steps[0].call.target;
   const at::ScalarType dtype = torch_dtype(result.dtype);
   bool is_usual = !result.exceeds_max_rank;
-  for (size_t i = 0; i < roles.size(); ++i) {
+  for (size_t i = 0; i < count(); ++i) {
     for_each_tensor(arguments[i], [&](const at::Tensor& tensor) {
       is_usual &=
           roles[i] == kIndices || (is_ordinary(tensor) && tensor.device() == first.device());
@@ -166,17 +202,21 @@ at::Tensor Relabel::operator()(Work& work, Arguments arguments) const {
       is_usual &= roles[i] != kData || tensor.scalar_type() == dtype;
     }
   }
-  if (!is_usual) {
+  const bool writes = state->handler->writes();
+  if (!is_usual ||
+      (writes && (!is_plain_target(first) || overlaps_any(first, arguments.slice(1))))) {
     return {};
   }
 
   route::Route best = route::no_route();
   torch::jit::Stack best_arguments;
-  const int64_t width = width_of(result.dtype);
-  for (const Label& label : route::labels_for(result.dtype, width, work.chip())) {
-    auto changed = label.width == std::min<int64_t>(width, 8)
-                       ? relabelled(*this, arguments, result, label)
-                       : std::nullopt;
+  int64_t last_width = 0;
+  for (const Label& label : labels_for(result.dtype, work.chip())) {
+    if (best.on_ai_core() && label.width != last_width) {
+      break;
+    }
+    last_width = label.width;
+    auto changed = relabelled(*this, arguments, result, label);
     const MaybeRoute route = changed ? (*this)(work.chip(), *changed) : std::nullopt;
     if (changed && route && route::keep_better(best, *route)) {
       best_arguments = *std::move(changed);
@@ -185,10 +225,13 @@ at::Tensor Relabel::operator()(Work& work, Arguments arguments) const {
   if (best_arguments.empty()) {
     return {};
   }
+  const at::Tensor raw = work.call_native(*state->handler, best, std::move(best_arguments));
+  if (writes) {
+    return first;
+  }
   return work.then(
-      {work.call_native(*state->handler, best, std::move(best_arguments))},
-      placeholder(as_array(result.view.sizes), first.options().dtype(dtype)),
-      [dtype](torch::jit::Stack& raw) { return with_dtype(dtype, raw[0].toTensor()); });
+      {raw}, placeholder(as_array(result.view.sizes), first.options().dtype(dtype)),
+      [dtype](torch::jit::Stack& real) { return with_dtype(dtype, real[0].toTensor()); });
 }
 
 }  // namespace cann_ops::aten

@@ -10,6 +10,12 @@ Handler copy_handler();
 std::vector<Handler> fill_handlers();
 Handler zero_handler();
 
+// many_axes.cpp
+at::Tensor copy_in_fewer_axes(Work& work, const at::Tensor& self, const at::Tensor& source);
+
+// ones.cpp
+std::vector<Handler> ones_handlers();
+
 // flip.cpp
 Handler flip_handler();
 

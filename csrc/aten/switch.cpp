@@ -2,6 +2,7 @@
 
 #include <torch/library.h>
 
+#include "aten/signature.h"
 #include "aten/table.h"
 #include "cpu/threads.h"
 
@@ -11,12 +12,14 @@ namespace {
 enum class OnBy : uint8_t { kNobody, kUser, kExportedProgram };
 
 std::atomic<OnBy> on_by = OnBy::kNobody;
+std::atomic<uint64_t> state = 0;
 std::atomic<bool> forced = false;
 thread_local std::optional<cpu::OneThread> assignment;
 
 // Gives the ops that were asked for and are left alone, as they have somebody else's kernel.
 std::vector<std::string> turn_on(const std::vector<std::string>& excluded, uint8_t devices) {
   std::vector<std::string> left_alone;
+  Signature signature;
   for (const Row& row : table()) {
     const bool is_excluded = std::count(excluded.begin(), excluded.end(), row.name) > 0;
     bool is_installed = true;
@@ -26,11 +29,13 @@ std::vector<std::string> turn_on(const std::vector<std::string>& excluded, uint8
         handler.state->devices = 0;
         is_installed = false;
       }
+      signature.add(handler.state->devices.load());
     }
     if (!is_installed) {
       left_alone.emplace_back(row.name);
     }
   }
+  state = signature.value();
   return left_alone;
 }
 
@@ -82,6 +87,8 @@ c10::Dict<std::string, int64_t> calls_taken(bool reset) {
 }  // namespace
 
 bool is_assigning() { return assignment.has_value(); }
+
+uint64_t switch_state() { return state + (is_assigning() ? 1 : 0); }
 
 bool is_forced() { return forced.load(std::memory_order_relaxed); }
 

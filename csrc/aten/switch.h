@@ -14,6 +14,9 @@ bool is_assigning();
 // For tests and `check`: the CPU kernels then also take the calls that torch serves as quickly.
 bool is_forced();
 
+// A number that differs whenever the set of ops that are on does.
+uint64_t switch_state();
+
 struct Handler;
 
 struct Switch {

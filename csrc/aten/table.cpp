@@ -1,21 +1,44 @@
 #include "aten/table.h"
 
 #include <ATen/ops/cat_ops.h>
+#include <ATen/ops/embedding_ops.h>
 #include <ATen/ops/gather_ops.h>
+#include <ATen/ops/index_copy_ops.h>
 #include <ATen/ops/index_ops.h>
 #include <ATen/ops/index_select_ops.h>
+#include <ATen/ops/masked_fill_ops.h>
+#include <ATen/ops/masked_scatter_ops.h>
+#include <ATen/ops/reflection_pad1d_ops.h>
+#include <ATen/ops/reflection_pad2d_ops.h>
+#include <ATen/ops/repeat_interleave_ops.h>
+#include <ATen/ops/repeat_ops.h>
+#include <ATen/ops/replication_pad1d_ops.h>
+#include <ATen/ops/replication_pad2d_ops.h>
+#include <ATen/ops/replication_pad3d_ops.h>
 #include <ATen/ops/roll_ops.h>
+#include <ATen/ops/scatter_ops.h>
+#include <ATen/ops/stack_ops.h>
+#include <ATen/ops/tril_ops.h>
+#include <ATen/ops/triu_ops.h>
+#include <ATen/ops/where_ops.h>
 
-#include "aten/relabel.h"
+#include "aten/rewrites.h"
 #include "aten/routed.h"
 
 namespace cann_ops::aten {
 namespace {
 
 namespace ops = at::_ops;
-using at::kBFloat16, at::kByte, at::kComplexDouble, at::kComplexFloat, at::kDouble, at::kFloat,
-    at::kLong, at::kShort;
+using at::kBFloat16, at::kBool, at::kByte, at::kComplexDouble, at::kComplexFloat, at::kDouble,
+    at::kFloat, at::kLong, at::kShort;
 using cann::Api;
+
+// An op that takes no last axis of parts, and makes a new tensor from its first argument.
+template <class Op>
+Handler unsplit(Api api, Role second) {
+  return relabel<Op>(api, {kData, second, kUnsplit},
+                     {in_halves(switch_of<Op>), as_float16(switch_of<Op>)});
+}
 
 std::vector<Row> rows() {
   // clang-format off
@@ -28,7 +51,11 @@ std::vector<Row> rows() {
 
     {"copy_", {copy_handler()}, "Assignment, `contiguous`, `clone`, `reshape`",
      {{"contiguous", kComplexFloat, "x.transpose(1, 2).contiguous()"},
-      {"assignment", kFloat, "x[1::2, 1:5:3, 4:20].copy_(x[::2, :2, :16])"}}},
+      {"assignment", kFloat, "x[1::2, 1:5:3, 4:20].copy_(x[::2, :2, :16])"},
+      {"assignment by columns", kFloat,
+       "x.new_empty(1024, 40)[:, 1:38:3].copy_(x[0, 0, :13])"},
+      {"copy of nine axes", kFloat,
+       "x[:8].view(2, 2, 2, 2, 3, 2, 2, 2, 5).permute(8, 7, 6, 5, 4, 3, 2, 1, 0).contiguous()"}}},
 
     {"fill_", fill_handlers(), "Assignment of a number, `full`",
      {{"fill", kComplexDouble, "x.fill_(value)"},
@@ -41,21 +68,128 @@ std::vector<Row> rows() {
      {{"pad", kLong, "torch.constant_pad_nd(x, (1, 2))"},
       {"pad with a fill", kLong, "torch.constant_pad_nd(x, (0, 3), value)"}}},
 
-    {"index", {relabel<ops::index_Tensor>(Api::kIndex, {kData, kIndices})}, "`x[index]`",
-     {{"index", kComplexFloat, "x[:, index]"}}},
+    {"ones", ones_handlers(), "`ones_like`",
+     {{"ones", kLong, "torch.ones(3, 5, dtype=x.dtype, device=x.device)"}}},
 
-    {"gather", {relabel<ops::gather>(Api::kGather, {kData, kAxis, kAligned})}, "`take_along_dim`",
-     {{"gather", kComplexDouble, "x.gather(1, index[:, None].expand(len(x), -1, 40))"}}},
+    {"index",
+     {relabel<ops::index_Tensor>(Api::kIndex, {kData, kIndices},
+                                 {with_aligned_indices(switch_of<ops::index_Tensor>)})},
+     "`x[index]`",
+     {{"index", kComplexFloat, "x[:, index]"},
+      {"indices of two shapes", kBool, "x[index[:, None], index]"},
+      {"indices that are apart", kFloat, "x[index, :, index]"}}},
 
-    {"index_select", {relabel<ops::index_select>(Api::kIndexSelect, {kData, kAxis, kIndex})}, "",
+    {"index_put_", {index_put_handler()}, "`x[index] = v` and `index_put`, unless they accumulate",
+     {{"assignment by index", kLong, "x.index_put_((index[3:],), x[:4].clone())"},
+      {"assignment by two shapes", kFloat,
+       "x.index_put_((index[3:, None], index[4:]), x[:4, :3].clone())"}}},
+
+    {"index_select",
+     {relabel<ops::index_select>(Api::kIndexSelect, {kData, kAxis, kIndex}),
+      out_form<ops::index_select_out, ops::index_select>()},
+     "",
      {{"index_select", kDouble, "x.index_select(1, index)"}}},
 
-    {"cat", {relabel<ops::cat, cat_on_cpu>(Api::kCat, {kData, kAxis})},
+    {"index_copy_",
+     {relabel<ops::index_copy_>(Api::kIndexCopy, {kData, kAxis, kIndex, kData},
+                                {typed(index_copy_as_index_put)}),
+      relabel<ops::index_copy>(Api::kIndexCopy, {kData, kAxis, kIndex, kData},
+                               {on_a_copy(switch_of<ops::index_copy_>)})},
+     "`index_copy`",
+     {{"index_copy_", kByte, "x.index_copy_(1, index[3:], x[:, :4].clone())"}}},
+
+    {"embedding", {unsplit<ops::embedding>(Api::kEmbedding, kIndex)}, "",
+     {{"embedding", kComplexFloat, "torch.embedding(x[0], index)"}}},
+
+    {"gather",
+     {relabel<ops::gather>(Api::kGather, {kData, kAxis, kAligned},
+                           {narrowed_to_the_index(switch_of<ops::gather>)}),
+      out_form<ops::gather_out, ops::gather>()},
+     "`take_along_dim`",
+     {{"gather", kComplexDouble, "x.gather(1, index[:, None].expand(len(x), -1, 40))"}}},
+
+    // Where indices repeat, the parts of an element could come from two values.
+    {"scatter_",
+     {relabel<ops::scatter__src>(Api::kScatter, {kData, kAxis, kIndex, kData, kUnsplit},
+                                 {narrowed_to_the_index(switch_of<ops::scatter__src>)}),
+      relabel<ops::scatter_src>(Api::kScatter, {kData, kAxis, kIndex, kData, kUnsplit},
+                                {on_a_copy(switch_of<ops::scatter__src>)}),
+      rewrite<ops::scatter__value>(Api::kScatter, {kData, kAxis, kIndex}, typed(scatter_with_values)),
+      rewrite<ops::scatter_value>(Api::kScatter, {kData, kAxis, kIndex},
+                                  on_a_copy(switch_of<ops::scatter__value>))},
+     "`scatter`, with no reduction",
+     {{"scatter", kBool, "x[0].scatter(1, index[3:].expand(6, 4), x[1])"},
+      {"scatter of a number", kShort, "x[0].scatter_(1, index[3:].expand(6, 4), value)"}}},
+
+    {"masked_fill_",
+     {rewrite<ops::masked_fill__Scalar>(Api::kMaskedFill, {kData, kAligned}, typed(masked_fill_as_where)),
+      rewrite<ops::masked_fill__Tensor>(Api::kMaskedFill, {kData, kAligned}, typed(masked_fill_as_where))},
+     "`masked_fill`, `x[mask] = number`",
+     {{"masked_fill", kLong, "x.masked_fill(mask, value)"}}},
+
+    {"masked_scatter_",
+     {relabel<ops::masked_scatter_>(Api::kMaskedScatter, {kData, kAligned, kData},
+                                    {typed(masked_scatter_with_a_whole_mask)})},
+     "`masked_scatter`",
+     {{"masked_scatter", kFloat, "x.masked_scatter(mask, x)"}}},
+
+    {"where",
+     {relabel<ops::where_self>(Api::kWhere, {kAligned, kData, kData}),
+      out_form<ops::where_self_out, ops::where_self>()},
+     "",
+     {{"where", kComplexDouble, "torch.where(mask, x, x[0])"}}},
+
+    {"cat",
+     {relabel<ops::cat, cat_on_cpu>(Api::kCat, {kData, kAxis}), out_form<ops::cat_out, ops::cat>()},
      "`hstack` and its kin; on the CPU, `stack`",
      {{"cat", kComplexDouble, "torch.cat([x, x[:, :2]], 1)"}}},
 
-    {"roll", {handler<ops::roll, roll_on_cpu>()}, "",
-     {{"roll", kFloat, "x.roll((1, 2), (1, 2))"}}},
+    {"stack",
+     {relabel<ops::stack>(Api::kStack, {kData, kAxis}), out_form<ops::stack_out, ops::stack>()},
+     "",
+     {{"stack", kComplexDouble, "torch.stack([x[0], x[1]], -1)"}}},
+
+    {"roll",
+     {relabel<ops::roll, roll_on_cpu>(Api::kRoll, {kData, kNumbers, kAxis},
+                                      {in_halves(switch_of<ops::roll>)})},
+     "",
+     {{"roll", kComplexFloat, "x.roll((1, 2), (1, -1))"}}},
+
+    {"repeat", {relabel<ops::repeat>(Api::kRepeat, {kData, kRepeats})}, "`tile`",
+     {{"repeat", kComplexDouble, "x.repeat(2, 1, 1, 2)"}}},
+
+    {"repeat_interleave",
+     {relabel<ops::repeat_interleave_self_int>(Api::kRepeatInterleave, {kData, kNumbers, kAxis},
+          {flattened_first(switch_of<ops::repeat_interleave_self_int>)}),
+      relabel<ops::repeat_interleave_self_Tensor>(Api::kRepeatInterleave, {kData, kIndex, kAxis},
+          {flattened_first(switch_of<ops::repeat_interleave_self_Tensor>)})},
+     "",
+     {{"repeat_interleave", kDouble, "x.repeat_interleave(2, -1)"}}},
+
+    {"tril",
+     {unsplit<ops::tril>(Api::kTril, kOther), relabel<ops::tril_>(Api::kTril, {kData, kUnsplit}),
+      out_form<ops::tril_out, ops::tril>()},
+     "`tril_`",
+     {{"tril", kComplexFloat, "x.tril(1)"}}},
+
+    {"triu",
+     {unsplit<ops::triu>(Api::kTriu, kOther), relabel<ops::triu_>(Api::kTriu, {kData, kUnsplit}),
+      out_form<ops::triu_out, ops::triu>()},
+     "`triu_`",
+     {{"triu", kComplexDouble, "x.triu(-1)"}}},
+
+    {"reflection_pad",
+     {unsplit<ops::reflection_pad1d>(Api::kReflectionPad1d, kNumbers),
+      unsplit<ops::reflection_pad2d>(Api::kReflectionPad2d, kNumbers)},
+     "`pad` that reflects, on one axis or two",
+     {{"reflecting pad", kByte, "torch.nn.functional.pad(x, (2, 1, 0, 3), 'reflect')"}}},
+
+    {"replication_pad",
+     {unsplit<ops::replication_pad1d>(Api::kReplicationPad1d, kNumbers),
+      unsplit<ops::replication_pad2d>(Api::kReplicationPad2d, kNumbers),
+      unsplit<ops::replication_pad3d>(Api::kReplicationPad3d, kNumbers)},
+     "`pad` that replicates",
+     {{"replicating pad", kLong, "torch.nn.functional.pad(x, (2, 1), 'replicate')"}}},
   };
   // clang-format on
 }

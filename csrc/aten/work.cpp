@@ -17,6 +17,13 @@ at::Tensor Work::then(torch::jit::Stack arguments, at::Tensor result, Action act
       .result;
 }
 
+bool Work::end_with(const at::Tensor& result) {
+  if (result.defined() && !entries_.back().result.is_same(result)) {
+    then({result}, result, [](torch::jit::Stack& given) { return given[0].toTensor(); });
+  }
+  return result.defined();
+}
+
 at::Tensor Work::empty(at::IntArrayRef sizes, const at::TensorOptions& options) {
   const at::Tensor result = placeholder(sizes, options);
   return then({}, result, [result](torch::jit::Stack& /*arguments*/) {
@@ -36,6 +43,9 @@ at::Tensor Work::call_native(const Handler& handler, const route::Route& native,
                              torch::jit::Stack arguments) {
   route_ = std::move(route_) + native;
   const cann::Tensor& target = native.steps.back().call.target;
+  if (target.exceeds_max_rank || target.dtype == cann::Dtype::kOther) {
+    throw CannotPlan();
+  }
   const auto options = first_tensor_of(arguments).options().dtype(torch_dtype(target.dtype));
   at::Tensor result = handler.writes() ? arguments[0].toTensor()
                                        : placeholder(as_array(target.view.sizes), options);

@@ -43,6 +43,9 @@ class Work {
   // Any other action, which makes no aclnn call. `result` stands for what it gives.
   at::Tensor then(torch::jit::Stack arguments, at::Tensor result, Action action);
 
+  // Makes this the last action's result, unless it is undefined.
+  bool end_with(const at::Tensor& result);
+
   // Gives the last action's result.
   at::Tensor run() const;
 

@@ -57,7 +57,7 @@ c10::IValue to_record(const route::Step& step, const cann::Chip& chip) {
                  {"starts", as_array(call.starts)},
                  {"ends", as_array(call.ends)},
                  {"steps", as_array(call.steps)},
-                 {"pads", c10::IntArrayRef(call.pads.data(), call.pads.size())}});
+                 {"pads", c10::IntArrayRef(call.numbers.data(), call.numbers.size())}});
 }
 
 }  // namespace

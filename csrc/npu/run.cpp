@@ -49,8 +49,8 @@ void launch(const cann::Call& call, void* from, void* to) {
     }
     case Api::kPad: {
       static const aclnn::ConstantPadNd op(name(call.api));
-      return aclnn::launch(op, source, c10::IntArrayRef(call.pads.data(), call.pads.size()), fill,
-                           target);
+      return aclnn::launch(op, source, c10::IntArrayRef(call.numbers.data(), call.numbers.size()),
+                           fill, target);
     }
     case Api::kMemset:
       return aclnn::set_bytes(static_cast<char*>(to) + target.offset, call.target.count(),

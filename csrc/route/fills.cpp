@@ -61,7 +61,11 @@ Route Planner::fill(const Operand& target, const Fill& fill) {
 }
 
 Route plan_fill(const Operand& target, const Fill& fill, const cann::Chip& chip) {
-  return Planner(chip).fill(target, fill);
+  Route best = Planner(chip).fill(target, fill);
+  if (!best.on_ai_core()) {
+    keep_better(best, fill_in_columns(target, fill, chip));
+  }
+  return best;
 }
 
 }  // namespace cann_ops::route

@@ -110,8 +110,12 @@ Route Planner::move(const Operand& source, const Operand& target, const char* wh
 }
 
 Route plan_copy(const Operand& source, const Operand& target, const cann::Chip& chip) {
-  return Planner(chip).move(source, target,
-                            "the axes are merged, and sorted by the target's strides");
+  Route best =
+      Planner(chip).move(source, target, "the axes are merged, and sorted by the target's strides");
+  if (!best.on_ai_core()) {
+    keep_better(best, copy_in_columns(source, target, chip));
+  }
+  return best;
 }
 
 }  // namespace cann_ops::route

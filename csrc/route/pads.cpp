@@ -70,8 +70,8 @@ bool describe_pad(PaddedAxes axes, int64_t offset, int64_t width, cann::Call& ca
   }
   call.target.view = contiguous_view(padded);
   for (; !axes.empty(); axes.pop_back()) {
-    call.pads.push_back(axes.back().before);
-    call.pads.push_back(axes.back().after);
+    call.numbers.push_back(axes.back().before);
+    call.numbers.push_back(axes.back().after);
   }
   return true;
 }

@@ -44,6 +44,10 @@ class Planner {
   int last_id_ = kOutput;
 };
 
+// Both lose to every real route if no axis makes columns that are worth a launch each.
+Route copy_in_columns(const Operand& source, const Operand& target, const cann::Chip& chip);
+Route fill_in_columns(const Operand& target, const Fill& fill, const cann::Chip& chip);
+
 inline bool descends(const View& view) {
   return std::any_of(view.strides.begin(), view.strides.end(), [](auto step) { return step < 0; });
 }

@@ -91,8 +91,8 @@ void launch(const cann::Call& call, const Bytes& source, Bytes& target) {
     if (call.api != Api::kPad) {
       return;
     }
-    for (size_t i = 0; i < call.pads.size(); i += 2) {
-      to.offset += call.pads[i] * to.strides[to.sizes.size() - 1 - i / 2];
+    for (size_t i = 0; i < call.numbers.size(); i += 2) {
+      to.offset += call.numbers[i] * to.strides[to.sizes.size() - 1 - i / 2];
     }
   }
   Window<int64_t> window = whole_window(from.sizes);

@@ -36,6 +36,7 @@ class Cure:
     def on(self, x: Tensor, index: Tensor, value: complex) -> Callable[[], Tensor]:
         """The call, for these inputs."""
         names: dict[str, Any] = {"torch": torch, "x": x, "index": index, "value": value}
+        names["mask"] = (torch.arange(40) % 3 == 0).to(x.device)
         return functools.partial(eval, compile(self.code, self.op, "eval"), names)
 
 
