@@ -15,7 +15,7 @@ CXX = shlex.split(os.environ.get("CXX", "c++"))
 RUNTIME = ["control", "memory", "runtime", "streams", "unimplemented"]
 # torch_npu needs these to load, and finds their symbols in libascendcl.so.
 ALIASES = ["hccl", "acl_op_compiler", "ge_runner", "graph", "acl_tdt_channel"]
-MATH = ["ops_math", "ops_indexing", "ops_torch_npu"]
+MATH = ["ops_math", "ops_indexing", "ops_reshaping", "ops_updates", "ops_torch_npu"]
 LAYOUTS = {
     "split": {"opapi_math": MATH, "opapi_nn": ["ops_nn"]},
     "single": {"opapi": [*MATH, "ops_nn"]},

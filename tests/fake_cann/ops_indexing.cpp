@@ -1,86 +1,7 @@
 // Index, gather, index_select and cat, which torch_npu calls.
-#include <cstring>
-
-#include "operators.h"
+#include "places.h"
 
 namespace fake {
-namespace {
-
-bool is_index(const Tensor& tensor) { return among(tensor.dtype, {kInt32, kInt64}); }
-bool is_wide_unsigned(int dtype) { return among(dtype, {kUInt16, kUInt32, kUInt64}); }
-
-std::optional<size_t> axis_of(int64_t dim, const Tensor& tensor) {
-  const auto rank = std::max<int64_t>(static_cast<int64_t>(tensor.sizes.size()), 1);
-  return dim < -rank || dim >= rank ? std::nullopt : std::optional<size_t>((dim + rank) % rank);
-}
-
-Tensor at_least_a_vector(Tensor tensor) {
-  if (tensor.sizes.empty()) {
-    tensor.sizes = tensor.strides = {1};
-  }
-  return tensor;
-}
-
-char* element(const Tensor& tensor, const Ints& place) {
-  int64_t distance = 0;
-  for (size_t dim = 0; dim < place.size(); ++dim) {
-    const int64_t index = place[dim] + (place[dim] < 0 ? tensor.sizes[dim] : 0);
-    if (index < 0 || index >= tensor.sizes[dim]) {
-      die("an index is out of range");
-    }
-    distance += index * tensor.strides[dim];
-  }
-  return tensor.first() + distance * tensor.width();
-}
-
-int64_t index_at(const Tensor& index, const Ints& place) {
-  int64_t value = 0;
-  convert(element(index, place), index.dtype, reinterpret_cast<char*>(&value), kInt64);
-  return value;
-}
-
-// Each element of the target comes from the place in the source that `find` gives for its own.
-void pick(const Tensor& source, const Tensor& target, const std::function<Ints(Ints)>& find) {
-  Ints place(target.sizes.size());
-  for (int64_t number = 0; number < target.numel(); ++number) {
-    for (int64_t dim = place.size(), rest = number; dim-- > 0; rest /= target.sizes[dim]) {
-      place[dim] = rest % target.sizes[dim];
-    }
-    std::memcpy(element(target, place), element(source, find(place)), source.width());
-  }
-}
-
-void index(const Tensor& source, const std::vector<Tensor>& indices, const Tensor& target) {
-  std::vector<size_t> indexed;
-  for (size_t dim = 0; dim < indices.size(); ++dim) {
-    if (indices[dim].numel() > 0) {
-      indexed.push_back(dim);
-    }
-  }
-  // As in NumPy, the indices' axes take their place if they are adjacent, and else come first.
-  const size_t first = indexed.back() - indexed[0] + 1 == indexed.size() ? indexed[0] : 0;
-  const size_t end = first + target.sizes.size() + indexed.size() - source.sizes.size();
-  const Ints shape(target.sizes.begin() + first, target.sizes.begin() + end);
-  pick(source, target, [&](Ints place) {
-    const Ints in_indices(place.begin() + first, place.begin() + end);
-    place.erase(place.begin() + first, place.begin() + end);
-    for (const size_t dim : indexed) {
-      const Tensor grown = broadcast(indices[dim], shape).value_or(indices[dim]);
-      place.insert(place.begin() + dim, index_at(grown, in_indices));
-    }
-    return place;
-  });
-}
-
-std::vector<Tensor> copies_of(const TensorList& list) {
-  std::vector<Tensor> tensors;
-  for (const Tensor* tensor : list) {
-    tensors.push_back(*tensor);
-  }
-  return tensors;
-}
-
-}  // namespace
 
 extern "C" {
 
@@ -97,7 +18,7 @@ int aclnnIndexGetWorkspaceSize(const Tensor* self, const TensorList* indices, co
     return refuse(api, "the dtype is not supported");
   }
   const auto kernel = [from = *self, list = copies_of(*indices), to = *out] {
-    index(from, list, to);
+    pick(from, to, indexer(from, list).find);
   };
   return plan({api, {self, indices, out}, out, kernel}, workspace, executor);
 }

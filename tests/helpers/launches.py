@@ -10,8 +10,7 @@ from torch_cann_ops._chip.routes import ENGINES
 def verdicts(seen):
     """What the model of CANN says of the launches that the stand-in logged, on the present chip."""
     soc = torch.npu.get_device_name()
-    apis = [launch["api"].replace("FillTensor", "FillScalar") for launch in seen]
-    return [model.judge(api, launch["args"], soc) for api, launch in zip(apis, seen)]
+    return [model.judge(launch["api"], launch["args"], soc) for launch in seen]
 
 
 def engines(seen):
