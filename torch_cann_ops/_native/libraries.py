@@ -98,7 +98,7 @@ def _torch_library(name: str) -> Path:
 @cache
 def core() -> Library:
     """The ops, on every device but the NPU. It links only torch."""
-    names = sources.in_folders("aten", "ops", "device", "cpu", "route", "cann", "window")
+    names = sources.in_folders("audit", "aten", "ops", "device", "cpu", "route", "cann", "window")
     units = [_unit(name) for name in names if name not in (CPU_KERNELS, AVX512_KERNELS)]
     units.append(_unit(CPU_KERNELS, "-O3"))
     if platform.machine() == "x86_64":
