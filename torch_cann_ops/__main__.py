@@ -19,12 +19,13 @@ def _parser() -> argparse.ArgumentParser:
     add("--device", action="append", help="such as npu:0; by default all; may be repeated")
 
     add = commands.add_parser(
-        "audit", help="run a script, and list what a chip would refuse or run on its AI CPU"
+        "audit", help="run a script, and list what a chip would refuse, run slowly or wait for"
     ).add_argument
     add("--soc", help="such as A2 or Ascend310P3; by default this machine's chip, or an A2")
     add("--json", type=Path, metavar="FILE", help="also write the report to this file")
-    add("script", type=Path)
-    add("arguments", nargs=argparse.REMAINDER, help="for the script")
+    add("--ignore", action="append", metavar="WHAT", help="an op or a file:line glob; may repeat")
+    add("-m", dest="module", nargs=argparse.REMAINDER, help="a module to run, and its arguments")
+    add("program", nargs=argparse.REMAINDER, metavar="script ...", help="and its arguments")
 
     add = commands.add_parser("build", help="compile ahead of time; needs no NPU").add_argument
     add("--cache", action="store_true", help="write to the cache, and not into the package")

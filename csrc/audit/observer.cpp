@@ -34,7 +34,7 @@ enum Outcome : uint8_t { kAskAgain, kFineOnTheHost, kFineOnAnNpu, kNoCall };
 // One audit. A slot is reused and never freed, so that a callback takes no lock.
 struct Watch {
   std::atomic<uint64_t> thread;  // or 0 for all
-  std::atomic<uint64_t> serial;
+  std::atomic<uint64_t> chip;    // a hash of its name
   std::array<std::atomic<int64_t>, kNoCall + 1> outcomes;
 };
 std::array<Watch, 64> watches;
@@ -164,7 +164,10 @@ struct Survey {
       (is_fake ? has_fake : has_wrapper) = true;
     }
     if (!has_wrapper && !is_transformed()) {
+      static std::atomic<uint64_t> symbolic_calls = 0;  // no two of which share a signature
       signature.add(tensor);
+      signature.add(tensor.unsafeGetTensorImpl()->has_symbolic_sizes_strides() ? ++symbolic_calls
+                                                                               : 0);
       signature.add(tensor.unsafeGetTensorImpl()->is_wrapped_number());
       signature.add(tensor.has_storage() && first->has_storage() && tensor.is_alias_of(*first));
     }
@@ -190,7 +193,7 @@ struct Survey {
 uint64_t signature_for(const Context& context, const Watch& watch) {
   aten::Signature signature;
   signature.add(context.signature);
-  signature.add(watch.serial.load());
+  signature.add(watch.chip.load());
   return signature.value();
 }
 
@@ -285,13 +288,12 @@ void end_call(const at::RecordFunction& record, const Context& context) {
   const bool raised = std::uncaught_exceptions() > context.exceptions;
   for (uint64_t slots = context.slots_to_ask; slots != 0; slots &= slots - 1) {
     const int slot = __builtin_ctzll(slots);
-    const uint64_t signature = signature_for(context, watches[slot]);
-    const int64_t outcome =
-        ask(judge,
-            {slot, context.op->name, static_cast<int64_t>(signature), as_list(context.arguments),
-             as_list(record.outputs()), raised, this_thread.forward_place},
-            kAskAgain);
-    known_outcomes.keep(signature, static_cast<int>(outcome));
+    const int64_t outcome = ask(
+        judge,
+        {slot, context.op->name, static_cast<int64_t>(context.signature),
+         as_list(context.arguments), as_list(record.outputs()), raised, this_thread.forward_place},
+        kAskAgain);
+    known_outcomes.keep(signature_for(context, watches[slot]), static_cast<int>(outcome));
     ++watches[slot].outcomes[outcome];
   }
 }
@@ -307,12 +309,11 @@ void end(const at::RecordFunction& record, at::ObserverContext* given) {
 }
 
 // Python holds a lock around these two.
-int64_t open_watch(bool all_threads) {
-  static uint64_t serial = 0;
+int64_t open_watch(const std::string& soc, bool all_threads) {
   TORCH_CHECK(~open_slots != 0, "audit: at most ", watches.size(), " may be open at once");
   const int slot = __builtin_ctzll(~open_slots);
   watches[slot].thread = all_threads ? 0 : at::RecordFunction::currentThreadId();
-  watches[slot].serial = ++serial;
+  watches[slot].chip = std::hash<std::string>()(soc);
   for (std::atomic<int64_t>& count : watches[slot].outcomes) {
     count = 0;
   }
@@ -335,7 +336,7 @@ void close_watch(int64_t slot) {
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(cann_internal, library) {
-  library.def("open_watch(bool all_threads) -> int", open_watch);
+  library.def("open_watch(str soc, bool all_threads) -> int", open_watch);
   library.def("close_watch(int slot) -> ()", close_watch);
   library.def("fine_calls(int slot, bool on_npu) -> int", [](int64_t slot, bool on_npu) {
     return watches.at(slot).outcomes[on_npu ? kFineOnAnNpu : kFineOnTheHost].load();

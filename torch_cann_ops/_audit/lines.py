@@ -2,80 +2,108 @@
 
 from __future__ import annotations
 
-import array
+import enum
+import functools
+import itertools
 import os
 import sys
+import sysconfig
 from types import CodeType, FrameType
+from typing import NamedTuple
 
 import torch
 
-Line = tuple[str, int]
-
-_FOLDERS = tuple(
-    os.path.dirname(file) + os.sep for file in (torch.__file__, os.path.dirname(__file__))
-)
-# How many autograd nodes back the forward lines are kept. It bounds the memory.
-_NODES = 1 << 17
+_TORCH = os.path.dirname(torch.__file__) + os.sep
+_OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_STANDARD = sysconfig.get_path("stdlib") + os.sep, "<frozen "
+_LOADERS = os.path.join(_TORCH, "utils", "data", "")
+_OPTIMIZERS = os.path.join(_TORCH, "optim", "")
 
 
-# Working out a line number is slow, so a place keeps the instruction until a finding needs it.
-_Place = tuple[CodeType, int]
+class Place(NamedTuple):
+    """The innermost line outside torch, and the innermost outside every installed package."""
+
+    file: str
+    line: int
+    user_file: str
+    user_line: int
 
 
-def _innermost(stop_at_the_engine: bool) -> _Place | None:
-    frame: FrameType | None = sys._getframe(2)
+class _Owner(enum.Enum):
+    PLUMBING = enum.auto()
+    LIBRARY = enum.auto()
+    USER = enum.auto()
+
+
+@functools.lru_cache(maxsize=4096)
+def _owner_of(file: str) -> _Owner:
+    if file.startswith((_TORCH, _OURS)) or f"{os.sep}torch_npu{os.sep}" in file:
+        return _Owner.PLUMBING
+    if "site-packages" in file or "dist-packages" in file:
+        return _Owner.LIBRARY
+    return _Owner.PLUMBING if file.startswith(_STANDARD) else _Owner.USER
+
+
+def _line_of(frame: FrameType) -> tuple[str, int]:
+    return frame.f_code.co_filename, frame.f_lineno or frame.f_code.co_firstlineno
+
+
+# Each place gets a number, under which the observer remembers it for an autograd node. The entry
+# keeps the code alive whose id is in the key.
+_numbers: dict[tuple[int, ...], tuple[int, CodeType, CodeType]] = {}
+_places: dict[int, Place] = {}
+_next_number = itertools.count()
+
+
+def _number_of(inner: FrameType, user: FrameType) -> int:
+    key = id(inner.f_code), inner.f_lasti, id(user.f_code), user.f_lasti
+    if known := _numbers.get(key):
+        return known[0]
+    number = next(_next_number)
+    _places[number] = Place(*_line_of(inner), *_line_of(user))
+    _numbers[key] = number, inner.f_code, user.f_code
+    return number
+
+
+def present_number(forward: int) -> int:
+    """The place of the present call. A gradient has `forward`, the place of its forward call.
+
+    Python code that runs during backward, as a checkpoint's does, has lines of its own.
+    """
+    frame = sys._getframe(0).f_back
+    inner = None
     while frame is not None:
-        code = frame.f_code
-        if not code.co_filename.startswith(_FOLDERS):
-            return code, frame.f_lasti
-        if stop_at_the_engine and code.co_name == "_engine_run_backward":
+        owner = _owner_of(frame.f_code.co_filename)
+        if owner is _Owner.USER:
+            return _number_of(inner or frame, frame)
+        if inner is None and owner is _Owner.LIBRARY:
+            inner = frame
+        elif (
+            inner is None and frame.f_code.co_name == "_engine_run_backward" and forward in _places
+        ):
             break
         frame = frame.f_back
-    return None
+    return forward if inner is None else _number_of(inner, inner)
 
 
-def _line_at(code: CodeType, instruction: int) -> Line:
-    found = (line for first, end, line in code.co_lines() if first <= instruction < end)
-    return code.co_filename, next(found, None) or code.co_firstlineno
+def place_of(number: int) -> Place:
+    """For what `present_number` gave."""
+    return _places.get(number) or Place("<unknown>", 0, "<unknown>", 0)
 
 
-class Lines:
-    """Remembers the place that made each autograd node, by the node's sequence number."""
+def forget_places() -> None:
+    """For when no audit is open."""
+    _numbers.clear()
+    _places.clear()
 
-    def __init__(self) -> None:
-        self._numbers = array.array("q", [-1]) * _NODES
-        self._instructions = array.array("q", [0]) * _NODES
-        self._codes: list[CodeType | None] = [None] * _NODES
-        self.next_number = torch.autograd._get_sequence_nr()
 
-    def note_node(self, upcoming: int, writes_to_a_view: bool) -> None:
-        """Autograd has just made a node for the present op, and will number its next `upcoming`."""
-        code, instruction = self._place() or (None, 0)
-        # After a write to a view, autograd makes two more nodes, for the base and for the view.
-        self.next_number = upcoming + 2 * writes_to_a_view
-        for number in range(upcoming - 1, self.next_number):
-            slot = number % _NODES
-            self._numbers[slot], self._codes[slot], self._instructions[slot] = (
-                number,
-                code,
-                instruction,
-            )
-
-    def _place(self) -> _Place | None:
-        node = torch._C._current_autograd_node()
-        place = _innermost(node is not None)
-        if place is not None or node is None:
-            return place
-        number = node._sequence_nr()
-        slot = number % _NODES
-        if self._numbers[slot] == number and (code := self._codes[slot]):
-            return code, self._instructions[slot]
-        return _innermost(stop_at_the_engine=False)
-
-    def current(self) -> Line:
-        """The innermost line outside torch and this package; for a gradient, its forward line.
-
-        Python code that runs during backward, as a checkpoint's does, has lines of its own.
-        """
-        place = self._place()
-        return _line_at(*place) if place else ("<unknown>", 0)
+def is_host_work(only_waits: bool) -> bool:
+    """Whether torch would do this on the host: load data, or read an optimizer's step count."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        file = frame.f_code.co_filename
+        if file.startswith(_LOADERS) or (only_waits and file.startswith(_OPTIMIZERS)):
+            return True
+        only_waits &= _owner_of(file) is _Owner.PLUMBING
+        frame = frame.f_back
+    return False

@@ -1,45 +1,20 @@
-"""What an audit found, and its table."""
+"""What an audit found."""
 
 from __future__ import annotations
 
 import collections
-import contextlib
 import dataclasses
-import os
-import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
-from torch_cann_ops._chip.names import family_of, notes_on
-from torch_cann_ops._chip.routes import AI_CORE, REFUSED, Route
-from torch_cann_ops._text import printable, table
+from torch_cann_ops._audit import ignore, text
+from torch_cann_ops._chip.answers import dtype_name
+from torch_cann_ops._chip.routes import ENGINES
 
-_MOST_ROWS = 20
-RARE_DTYPES = {torch.float64, torch.complex32, torch.complex64, torch.complex128}
-# Among the ops that are not judged, these are the ones to look for in a profile.
-_MOVES_DATA = re.compile(
-    "copy|clone|cat$|stack|roll|repeat|flip|pad|index|gather|scatter|embedding|nonzero|masked_select|take"
-)
-
-_WRITE = (
-    "join whole tensors with torch.cat, or use torch.where with a mask, instead of writing into a "
-    "view; if the dtypes differ or the two overlap, cast or clone the source first"
-)
-_REWRITES = {
-    "aten::copy_": _WRITE,
-    "aten::fill_": "use masked_fill or torch.where on the whole tensor",
-    "aten::zero_": "use masked_fill or torch.where on the whole tensor",
-    "aten::index": (
-        "give the indices one shape with torch.broadcast_tensors and put their axes side by side, "
-        "or flatten those axes and use index_select"
-    ),
-    "aten::gather": "gather from smaller pieces, or use index_select where whole rows are taken",
-    "aten::cat": "cast the pieces to one dtype first, and leave out `out=`",
-}
-_OTHER_REWRITE = "hold the data as float32, float16 or int32, in at most seven axes"
-_LACKS_THE_CALL = "do this on the CPU, before the data is moved to the NPU"
+SYNC = "sync"
 
 
 @dataclass(frozen=True)
@@ -47,11 +22,16 @@ class Finding:
     """The calls of one op on one source line that got one verdict.
 
     Attributes:
-        verdict: ``"refused"`` or ``"AI CPU"``.
+        verdict: ``"refused"``, ``"host"`` or ``"AI CPU"``; in `Report.syncs`, ``"sync"``.
         fixed_by_enable: Whether, with `enable`, every one of them runs on the AI Core.
         bytes: What they wrote, together.
         dtype: Of one call's input; `shape` and `reason` are that call's too.
         rewrite: What to try where `enable` is no cure.
+        rests_on: ``"model"``, the model of CANN; ``"table"``, the measured answers by dtype;
+            ``"source"``, a check in the vendor's source; or ``"reports"``, from real chips.
+        cause: The name of the dtype that is at fault, or a code such as ``"strides"``.
+        user_file: With `user_line`, the innermost line outside every installed package from which
+            one of the calls came. Where there is none, they are `file` and `line`.
     """
 
     op: str
@@ -65,162 +45,122 @@ class Finding:
     shape: tuple[int, ...]
     reason: str
     rewrite: str
+    rests_on: str = "model"
+    cause: str = ""
+    user_file: str = ""
+    user_line: int = 0
 
 
-def _short_path(file: str) -> str:
-    file = file.rpartition(f"site-packages{os.sep}")[2]
-    with contextlib.suppress(OSError):  # the working folder may be gone
-        file = file.removeprefix(os.path.join(os.getcwd(), ""))
-    return printable(file)
+@dataclass
+class _Tally:
+    shown: Finding
+    calls: int = 0
+    bytes: int = 0
 
 
-def _size(count: int) -> str:
-    power = min(max(count.bit_length() - 1, 0) // 10, 3)
-    return f"{count / 1024**power:.0f} {('B', 'KiB', 'MiB', 'GiB')[power]}"
+@dataclass
+class Ledger:
+    """The calls that were made on the host, or those that were made on an NPU."""
 
+    judged: int = 0
+    not_judged: collections.Counter[str] = field(default_factory=collections.Counter)
+    tallies: dict[tuple[str, int, str, str], _Tally] = field(default_factory=dict)
+    saw_double: bool = False
 
-def _commonest(counts: collections.Counter[str]) -> str:
-    names = [f"{name.removeprefix('aten::')} {count:,}" for name, count in counts.most_common(6)]
-    return ", ".join(names) + (", ..." if len(counts) > len(names) else "")
+    def add(self, call: Finding, place: tuple[str, int, str, int]) -> None:
+        """Counts one call. One that `enable()` does not cure is shown before one that it does."""
+        file, line, user_file, user_line = place
+        key = file, line, call.op, call.verdict
+        tally = self.tallies.get(key)
+        if tally is None or tally.shown.fixed_by_enable > call.fixed_by_enable:
+            shown = dataclasses.replace(
+                call, file=file, line=line, user_file=user_file, user_line=user_line
+            )
+            tally = self.tallies.setdefault(key, _Tally(shown))
+            tally.shown = shown
+        tally.calls += 1
+        tally.bytes += call.bytes
 
 
 class Report:
-    """Fills while the audit runs, and prints as a table.
+    """Fills while the audit runs, and prints as a text that opens with the answer.
 
     Attributes:
         soc: The chip's full name.
-        judged: How many calls the model of CANN judged.
+        complete: False if the audited code ended with an error, and so did not make all its calls.
     """
 
-    def __init__(self, soc: str) -> None:
+    def __init__(self, soc: str, ignore: tuple[str, ...] = ()) -> None:
         self.soc = soc
-        self.judged = 0
-        self._findings: dict[tuple[Any, ...], Finding] = {}
-        self._unjudged: dict[str, list[int]] = {}
+        self.complete = True
+        self._ignore = ignore
+        self._ledgers = Ledger(), Ledger()  # by whether the calls were on an NPU
+        self._is_only_for_npu = False
+        # While the audit is open, the observer holds the counts of the calls that were fine.
+        self._fine_calls: Callable[[bool], int] | None = None
+
+    def _fine(self, on_npu: bool) -> int:
+        return self._fine_calls(on_npu) if self._fine_calls else 0
+
+    @property
+    def _is_for_npu(self) -> bool:
+        ledger = self._ledgers[True]
+        return bool(self._is_only_for_npu or ledger.judged or ledger.not_judged or self._fine(True))
+
+    @property
+    def _ledger(self) -> Ledger:
+        return self._ledgers[self._is_for_npu]
+
+    def _all(self, ignored: bool = False) -> list[Finding]:
+        found = [
+            dataclasses.replace(tally.shown, calls=tally.calls, bytes=tally.bytes)
+            for (file, line, op, _), tally in list(self._ledger.tallies.items())
+            if ignored == any(ignore.matches(pattern, op, file, line) for pattern in self._ignore)
+        ]
+        return sorted(found, key=lambda f: (-f.calls, -f.bytes))
 
     @property
     def findings(self) -> list[Finding]:
-        """Refusals first, and then by bytes."""
-        return sorted(self._findings.values(), key=lambda f: (f.verdict != REFUSED, -f.bytes))
+        """Refusals, then host fallbacks, then the AI CPU; each by calls, and then by bytes."""
+        found = [f for f in self._all() if f.verdict != SYNC]
+        return sorted(found, key=lambda f: -ENGINES.index(f.verdict))
+
+    @property
+    def syncs(self) -> list[Finding]:
+        """The calls that make the host wait for the device, with the busiest first."""
+        return [f for f in self._all() if f.verdict == SYNC]
+
+    @property
+    def ignored(self) -> int:
+        """How many findings and syncs `ignore` left out."""
+        return len(self._all(ignored=True))
+
+    @property
+    def judged(self) -> int:
+        """How many calls got a verdict."""
+        return self._ledger.judged + self._fine(self._is_for_npu)
 
     @property
     def not_judged(self) -> int:
-        """How many calls launch something that the model does not cover, such as arithmetic."""
-        return self._unjudged_by_op().total()
-
-    def _unjudged_by_op(self, only_rare: bool = False) -> collections.Counter[str]:
-        return +collections.Counter(
-            {
-                name: rare + common * (not only_rare)
-                for name, (common, rare) in self._unjudged.items()
-            }
-        )
-
-    def tally_of(self, op: str) -> list[int]:
-        """An op's calls that got no verdict: of common dtypes, and of RARE_DTYPES."""
-        return self._unjudged.setdefault(op.partition(".")[0], [0, 0])
-
-    def add(
-        self,
-        op: str,
-        line: tuple[str, int],
-        route: Route,
-        cure: Route | None,
-        example: torch.Tensor,
-        written: int,
-    ) -> None:
-        """Counts a call that is off the AI Core."""
-        file, number = line
-        fixed = cure is not None and cure.engine == AI_CORE
-        rewrite = (
-            _LACKS_THE_CALL
-            if family_of(self.soc) == "310B" and route.engine == REFUSED
-            else _REWRITES.get(op, _OTHER_REWRITE)
-        )
-        if cure is not None:
-            rewrite = f"with enable() it runs, on the AI CPU; for the AI Core, {rewrite}"
-        shape = tuple(example.shape)
-        new = Finding(
-            op,
-            file,
-            number,
-            route.engine,
-            fixed,
-            1,
-            written,
-            example.dtype,
-            shape,
-            route.reason,
-            "" if fixed else rewrite,
-        )
-        key = file, number, op, route.engine
-        if old := self._findings.get(key):
-            shown = new if old.fixed_by_enable and not fixed else old
-            new = dataclasses.replace(shown, calls=old.calls + 1, bytes=old.bytes + written)
-        self._findings[key] = new
+        """How many calls launch something that neither the model nor the table can tell."""
+        return self._ledger.not_judged.total()
 
     def as_dict(self) -> dict[str, Any]:
         """The whole report, for JSON."""
-        findings = [
-            {**vars(f), "dtype": str(f.dtype).removeprefix("torch.")} for f in self.findings
-        ]
+
+        def plain(findings: list[Finding]) -> list[dict[str, Any]]:
+            return [{**vars(f), "dtype": dtype_name(f.dtype)} for f in findings]
+
         return {
             "soc": self.soc,
-            "findings": findings,
+            "complete": self.complete,
+            "findings": plain(self.findings),
+            "syncs": plain(self.syncs),
+            "ignored": self.ignored,
             "judged": self.judged,
             "not_judged": self.not_judged,
-            "not_judged_by_op": dict(self._unjudged_by_op().most_common()),
+            "not_judged_by_op": dict(self._ledger.not_judged.most_common()),
         }
 
-    def _table(self) -> list[str]:
-        findings = self.findings
-        rows = [["verdict", "line", "op", "calls", "bytes", "example", "enable()", "why"]]
-        rewrites: dict[str, int] = {}
-        for f in findings[:_MOST_ROWS]:
-            cure = (
-                "cures"
-                if f.fixed_by_enable
-                else f"no [{rewrites.setdefault(f.rewrite, len(rewrites) + 1)}]"
-            )
-            example = f"{str(f.dtype).removeprefix('torch.')} {list(f.shape)}"
-            place = f"{_short_path(f.file)}:{f.line}"
-            rows.append(
-                [
-                    f.verdict,
-                    place,
-                    f.op.removeprefix("aten::"),
-                    f"{f.calls:,}",
-                    _size(f.bytes),
-                    example,
-                    cure,
-                    f.reason,
-                ]
-            )
-        more = [f"... and {len(findings) - _MOST_ROWS} more, in `findings`."] * (
-            len(findings) > _MOST_ROWS
-        )
-        return [
-            table(rows),
-            *more,
-            *(f"[{number}] Rewrite: {text}." for text, number in rewrites.items()),
-        ]
-
     def __str__(self) -> str:
-        lines = [f"Data movement on {self.soc} ({family_of(self.soc)}), by the model of CANN 9.0:"]
-        lines += (
-            self._table()
-            if self._findings
-            else ["No call that was judged is refused or on the AI CPU."]
-        )
-        lines.append(
-            f"Judged {self.judged:,} calls in this thread. Not judged: {self.not_judged:,}."
-        )
-        unjudged = self._unjudged_by_op().items()
-        if moves := collections.Counter({op: n for op, n in unjudged if _MOVES_DATA.search(op)}):
-            lines.append(f"Of those, {moves.total():,} move or cast data: {_commonest(moves)}")
-        if rare := self._unjudged_by_op(only_rare=True):
-            lines.append(
-                f"Of those, {rare.total():,} give complex or float64 results, which enable() does "
-                f"not help: {_commonest(rare)}"
-            )
-        return "\n".join([*lines, *notes_on(self.soc)])
+        return text.of(self)

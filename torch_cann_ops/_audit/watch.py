@@ -1,118 +1,151 @@
-"""Sees each op below autograd, and has it judged."""
+"""Opens and closes audits, and takes the calls that csrc/audit/observer.cpp shows them."""
 
 from __future__ import annotations
 
+import _thread
 import contextlib
+import ctypes
+import functools
+import os
+import threading
 from collections.abc import Iterator
 from typing import Any
 
 import torch
-from torch._C import DispatchKey
-from torch._ops import OpOverload
-from torch.autograd import _get_sequence_nr
-from torch.utils._python_dispatch import (
-    TorchDispatchMode,
-    _pop_mode,
-    _push_mode,
-    is_traceable_wrapper_subclass_type,
-)
 
-from torch_cann_ops._audit.calls import Handling, Judge, handling_of
+from torch_cann_ops._audit import ignore as ignoring
+from torch_cann_ops._audit import lines
 from torch_cann_ops._audit.eager import running_eagerly
-from torch_cann_ops._audit.lines import Lines
-from torch_cann_ops._audit.report import RARE_DTYPES, Report
+from torch_cann_ops._audit.handling import handling_of
+from torch_cann_ops._audit.layouts import Layouts
+from torch_cann_ops._audit.report import SYNC, Report
+from torch_cann_ops._audit.sighting import Sighting, sight
 from torch_cann_ops._chip.names import resolve_soc
-from torch_cann_ops._chip.routes import AI_CORE, UNKNOWN
+from torch_cann_ops._chip.routes import UNKNOWN
+from torch_cann_ops._native.load import internal
+from torch_cann_ops._pretend import is_pretending
 
-_LAZY_KEYS = (DispatchKey.Conjugate, DispatchKey.Negative, DispatchKey.ZeroTensor)
-_set_excluded = torch._C._dispatch_tls_set_dispatch_key_excluded
+# The observer's Outcome. It counts the fine calls itself, and shows only the first of a signature.
+_ASK_AGAIN, _FINE_ON_THE_HOST, _FINE_ON_AN_NPU, _NO_CALL = range(4)
+_MOST_SIGHTINGS = 1 << 14
 
 
-class _Watch(TorchDispatchMode):
-    supports_higher_order_operators = True
-
+class _Watch:
     def __init__(self, report: Report) -> None:
-        super().__init__()
-        self._report = report
-        self._lines = Lines()
-        # By the op's id, which is quicker to hash than the op. The entry keeps the op alive.
-        self._known: dict[int, tuple[Any, Handling, list[int], Any]] = {}
-        self._built: Any = None  # the op that torch is building from the present one
+        self.report = report
+        self.layouts = Layouts()
 
-    # torch's own pair also saves and restores flags of the whole process, which goes wrong where
-    # the blocks of two threads overlap.
-    def __enter__(self) -> None:
-        _push_mode(self)
+    def count(self, sighting: Sighting, forward_place: int) -> int:
+        ledger = self.report._ledgers[sighting.on_npu]
+        ledger.saw_double |= sighting.is_double
+        if not sighting.findings and sighting.engine != UNKNOWN and sighting.is_reusable:
+            fine = _FINE_ON_AN_NPU if sighting.on_npu else _FINE_ON_THE_HOST
+            return _NO_CALL if sighting.engine is None else fine
+        if self.report._is_for_npu > sighting.on_npu:
+            return _ASK_AGAIN
+        findings = [
+            finding
+            for finding in sighting.findings
+            if sighting.on_npu or not lines.is_host_work(finding.verdict == SYNC)
+        ]
+        place = lines.place_of(lines.present_number(forward_place) if findings else -1)
+        with _lock:
+            if sighting.engine == UNKNOWN:
+                ledger.not_judged[sighting.op] += 1
+            elif sighting.engine is not None:
+                ledger.judged += 1
+            for finding in findings:
+                ledger.add(finding, place)
+        return _ASK_AGAIN
 
-    def __exit__(self, *_exception: object) -> None:
-        _pop_mode()
 
-    def _meet(self, op: Any) -> tuple[Any, Handling, list[int], Any]:
-        call = op._op if type(op) is OpOverload else op
-        entry = self._known[id(op)] = op, handling_of(op), self._report.tally_of(op.name()), call
-        return entry
+_lock = threading.RLock()
+_open: dict[int, _Watch] = {}
+_sightings: dict[tuple[str, int], Sighting] = {}
 
-    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if types and any(map(is_traceable_wrapper_subclass_type, types)):
-            return NotImplemented  # a wrapper such as DTensor then shows us its local calls
-        # torch has turned these off, but an op may make a lazily conjugated view, and then use it.
-        # It restores the state when we return.
-        for key in _LAZY_KEYS:
-            _set_excluded(key, False)
-        _, handling, tally, call = self._known.get(id(op)) or self._meet(op)
-        if (upcoming := _get_sequence_nr()) > self._lines.next_number:
-            self._lines.note_node(
-                upcoming, handling.is_write and getattr(args[0], "_base", None) is not None
-            )
-        if handling.composite is not None and not getattr(args[0], "is_nested", False):
-            return self._take_apart(op, handling.composite, args, kwargs or {})
-        result = call(*args, **kwargs) if kwargs else call(*args)
-        if not handling.is_silent and not (
-            handling.judge and self._judge(op, handling.judge, args, result)
-        ):
-            tally[getattr(result, "dtype", None) in RARE_DTYPES] += 1
-        return result
 
-    def _take_apart(self, op: Any, key: DispatchKey, args: Any, kwargs: Any) -> Any:
-        outer = self._built
-        if outer is None and key != DispatchKey.CompositeImplicitAutograd:
-            self._built = op
-        try:
-            with self:
-                return op._op_dk(key, *args, **kwargs)
-        finally:
-            self._built = outer
+def _see(slot: int, name: str, signature: int, *call: Any) -> int:
+    args, results, raised, forward_place = call
+    if (watch := _open.get(slot)) is None:
+        return _NO_CALL
+    key = watch.report.soc, signature
+    sighting = None if raised else _sightings.get(key)
+    if sighting is None:
+        sighting = sight(name, args, results, watch.report.soc, None if raised else watch.layouts)
+        if len(_sightings) >= _MOST_SIGHTINGS:
+            _sightings.clear()
+        if sighting.is_reusable and not raised:
+            _sightings[key] = sighting
+    outcome = watch.count(sighting, forward_place)
+    return _ASK_AGAIN if raised else outcome
 
-    def _judge(self, op: Any, judge: Judge, args: Any, result: torch.Tensor) -> bool:
-        """Gives whether the call got a verdict."""
-        if type(result).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
-            return False  # a tracer's fake tensor
-        route, cure = judge(self._report.soc, args, result)
-        if route is None or route.engine == UNKNOWN:
-            return False
-        self._report.judged += 1
-        if route.engine != AI_CORE:
-            given = (
-                max(args[0], key=torch.numel)
-                if op.overloadpacket is torch.ops.aten.cat
-                else args[0]
-            )
-            example = given if isinstance(given, torch.Tensor) else result
-            name = (self._built or op)._schema.name
-            self._report.add(name, self._lines.current(), route, cure, example, result.nbytes)
-        return True
+
+def _raise_again() -> None:
+    """torch drops what an observer raises, so another thread sends it back to this one."""
+    try:
+        internal("raise_interruption")()
+    except BaseException as caught:  # noqa: BLE001
+        error = caught
+    # Python takes only a class, and calls it.
+    same = type("Same", (type(error),), {"__new__": lambda *_: error})
+    arguments = ctypes.c_ulong(threading.get_ident()), ctypes.py_object(same)
+    _thread.start_new_thread(ctypes.pythonapi.PyThreadState_SetAsyncExc, arguments)
+
+
+def _leave_to_the_parent() -> None:
+    global _lock
+    _lock = threading.RLock()
+    _open.clear()
+
+
+os.register_at_fork(after_in_child=_leave_to_the_parent)
+_library = torch.library.Library("cann_internal", "FRAGMENT")
+for _schema, _function in {
+    "audit_handling(str name) -> int": lambda name: handling_of(name).value,
+    "audit_place(int forward_place) -> int": lines.present_number,
+    "audit_call(int slot, str name, int signature, Any[] args, Any[] results, bool raised, "
+    "int forward_place) -> int": _see,
+    "audit_interrupted() -> ()": _raise_again,
+}.items():
+    _library.impl(_library.define(_schema), _function, "CompositeImplicitAutograd")
 
 
 @contextlib.contextmanager
-def audit(soc: str | None = None) -> Iterator[Report]:
-    """Watches the block run, and reports the data movement that a chip keeps off its AI Core.
+def watching(report: Report, all_threads: bool) -> Iterator[Report]:
+    """Fills the report with the calls of the block."""
+    report._is_only_for_npu = is_pretending()
+    with running_eagerly():
+        with _lock:
+            slot = internal("open_watch")(report.soc, all_threads)
+            _open[slot] = _Watch(report)
+            report._fine_calls = functools.partial(internal("fine_calls"), slot)
+        try:
+            yield report
+        except BaseException as error:
+            report.complete &= isinstance(error, SystemExit) and not error.code
+            raise
+        finally:
+            with _lock:
+                for on_npu, ledger in enumerate(report._ledgers):
+                    ledger.judged += report._fine(bool(on_npu))
+                report._fine_calls = None
+                _open.pop(slot, None)
+                internal("close_watch")(slot)
+                if not _open:
+                    lines.forget_places()
 
-    Every tensor, on the CPU or the meta device, is taken to be on the NPU. Other threads are not
-    watched, and compiled functions run eagerly.
+
+@contextlib.contextmanager
+def audit(soc: str | None = None, ignore: ignoring.Patterns | None = None) -> Iterator[Report]:
+    """Watches the block run, and reports what a chip would refuse, run slowly, or wait for.
+
+    If any call is on an NPU, those on the host are left out. Otherwise every tensor is taken to be
+    on the NPU. Compiled functions run eagerly. Other threads are watched only on a pretend NPU.
 
     Args:
         soc: The chip, as for `explain`.
+        ignore: Ops, such as ``"cumsum"``, and globs of ``file:line``, such as ``"model.py:12"`` or
+            ``"transformers/*"``. Their findings are only counted.
     """
-    report = Report(resolve_soc(soc))
-    with running_eagerly(), _Watch(report):
+    with watching(Report(resolve_soc(soc), ignoring.checked(ignore)), is_pretending()) as report:
         yield report

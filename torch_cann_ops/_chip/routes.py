@@ -18,7 +18,8 @@ aten = torch.ops.aten
 _route = internal("route")
 _DIAGNOSES = {op: name for row in ROWS for op, name in row.diagnoses.items()}
 
-AI_CORE, UNKNOWN, AI_CPU, REFUSED = ENGINES = ("AI Core", "unknown", "AI CPU", "refused")
+ENGINES = ("AI Core", "unknown", "AI CPU", "host", "refused")  # from best to worst
+AI_CORE, UNKNOWN, AI_CPU, HOST, REFUSED = ENGINES
 
 
 @dataclass(frozen=True)

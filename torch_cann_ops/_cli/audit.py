@@ -1,25 +1,32 @@
-"""Audits a script."""
+"""Audits a script or a module."""
 
 from __future__ import annotations
 
 import argparse
+import importlib.util
 import json
 import runpy
 import sys
+import threading
 import traceback
 from pathlib import Path
 
-from torch_cann_ops._audit.watch import audit
+from torch_cann_ops._audit import ignore
+from torch_cann_ops._audit.report import Report
+from torch_cann_ops._audit.watch import watching
 from torch_cann_ops._chip.names import resolve_soc
 from torch_cann_ops._chip.routes import REFUSED
 
 
-def _run_as_main(script: Path, arguments: list[str]) -> int:
-    """As ``python script arguments...`` would, and gives its exit status."""
-    sys.argv = [str(script), *arguments]
-    sys.path[0] = str(script.resolve().parent)
+def _run_as_main(program: list[str], is_module: bool) -> int:
+    """As ``python [-m] program...`` would, and gives its exit status."""
+    sys.argv = program
     try:
-        runpy.run_path(str(script.absolute()), run_name="__main__")
+        if is_module:
+            runpy.run_module(program[0], run_name="__main__", alter_sys=True)
+        else:
+            sys.path[0] = str(Path(program[0]).resolve().parent)
+            runpy.run_path(str(Path(program[0]).absolute()), run_name="__main__")
     except SystemExit as stop:
         if stop.code is None or isinstance(stop.code, int):
             return stop.code or 0
@@ -31,20 +38,52 @@ def _run_as_main(script: Path, arguments: list[str]) -> int:
     return 0
 
 
+def _watch(report: Report, program: list[str], is_module: bool) -> int:
+    usual_hook = threading.excepthook
+
+    def on_a_threads_error(details: threading.ExceptHookArgs) -> None:
+        report.complete &= issubclass(details.exc_type, SystemExit)
+        usual_hook(details)
+
+    threading.excepthook = on_a_threads_error
+    with watching(report, all_threads=True):
+        status = _run_as_main(program, is_module)
+        try:
+            # As Python does at exit: it ends the pools' idle workers, and waits for the threads.
+            threading._shutdown()  # type: ignore[attr-defined]
+        except KeyboardInterrupt:
+            status = status or 1
+    report.complete &= status == 0
+    return status
+
+
+def _program(parser: argparse.ArgumentParser, options: argparse.Namespace) -> list[str]:
+    program: list[str] = options.program
+    program = program[1:] if program[:1] == ["--"] else program
+    if options.module is not None:
+        program = [*options.module, *program]
+    if not program:
+        parser.error("audit needs a script, or -m and a module")
+    if options.module is None and not Path(program[0]).is_file():
+        parser.error(f"script must be a file, but got {program[0]!r}")
+    package = program[0].partition(".")[0]
+    if options.module is not None and not (package and importlib.util.find_spec(package)):
+        parser.error(f"-m must name a module that can be imported, but got {program[0]!r}")
+    return program
+
+
 def run(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
     """Returns the script's status if it failed, else 1 if anything is refused, else 0."""
     output = options.json and options.json.absolute()  # the script may change the folder
-    if not options.script.is_file():
-        parser.error(f"script must be a file, but got {str(options.script)!r}")
+    program = _program(parser, options)
     if output and (output.is_dir() or not output.parent.is_dir()):
         parser.error(f"--json must name a file in a folder that exists, but got {str(output)!r}")
     try:
-        soc = resolve_soc(options.soc)
+        report = Report(resolve_soc(options.soc), ignore.checked(options.ignore))
     except ValueError as error:
-        parser.error(f"--{error}")
+        parser.error(f"--{str(error).removeprefix('audit: ')}")
     stdout = sys.stdout
-    with audit(soc) as report:
-        status = _run_as_main(options.script, options.arguments)
+    status = _watch(report, program, options.module is not None)
     print(report, file=stdout)
     if output:
         output.write_text(json.dumps(report.as_dict(), indent=1) + "\n")

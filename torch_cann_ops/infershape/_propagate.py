@@ -12,7 +12,7 @@ from torch.export import ExportedProgram
 from torch.fx import Graph, GraphModule, Node
 
 from torch_cann_ops._chip.names import resolve_soc
-from torch_cann_ops._text import table
+from torch_cann_ops._cli.text import table
 from torch_cann_ops.infershape._context import NodeContext, TensorInfo
 from torch_cann_ops.infershape._from_torch import value_of
 from torch_cann_ops.infershape._fx_nodes import context_of, overload_of, traced_value

@@ -1,0 +1,56 @@
+"""Calls from real models, with the answers of torch_npu and CANN's planning code for an A2."""
+
+import collections
+import contextlib
+import json
+
+import torch
+
+from tests.helpers.support import ROOT
+from torch_cann_ops import audit
+from torch_cann_ops._audit.handling import op_named
+
+ROWS = list(map(json.loads, (ROOT / "tests/data/model_calls.jsonl").read_text().splitlines()))
+
+
+def built(value, device):
+    if isinstance(value, list):
+        return [built(item, device) for item in value]
+    if isinstance(value, str):
+        if value.startswith("torch."):
+            return getattr(torch, value.removeprefix("torch."))
+        return device if value in ("cpu", "npu", "meta") else value
+    if not isinstance(value, dict):
+        return value
+    dtype = getattr(torch, value["dtype"])
+    x = torch.empty_strided(value["sizes"], value["strides"], dtype=dtype, device=device)
+    if device == "cpu":
+        x.untyped_storage().fill_(0)
+    return x
+
+
+def audited(row):
+    """On the meta device where the CPU cannot run the call on zeros."""
+    for device in ("cpu", "meta"):
+        args = built(row["args"], device)
+        kwargs = {name: built(value, device) for name, value in row["kwargs"].items()}
+        with contextlib.suppress(RuntimeError, IndexError), audit("A2") as report:
+            op_named(row["op"])(*args, **kwargs)
+        if report.complete:
+            break
+    verdicts = [finding.verdict for finding in report.findings]
+    unknown = report.not_judged or not report.complete
+    return verdicts[0] if verdicts else "not judged" if unknown else "AI Core", bool(report.syncs)
+
+
+def test_the_calls_of_real_models():
+    seen = [(row, *audited(row)) for row in ROWS]
+    pairs = collections.Counter((row["A2"], verdict) for row, verdict, _ in seen)
+    troubled = sum(n for (truth, _), n in pairs.items() if truth != "AI Core")
+    told = sum(n for (truth, verdict), n in pairs.items() if truth == verdict != "AI Core")
+    alarms = sum(pairs["AI Core", verdict] for verdict in ("AI CPU", "host", "refused"))
+    assert told >= 0.85 * troubled > 0
+    assert alarms <= 0.01 * (len(ROWS) - troubled)
+    assert [row for row, verdict, _ in seen if verdict == "refused" != row["A2"]] == []
+    assert sum(verdict == "not judged" for _, verdict, _ in seen) <= 0.05 * len(ROWS)
+    assert [row for row, _, waits in seen if waits != row["sync"]] == []

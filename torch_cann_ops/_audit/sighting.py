@@ -1,0 +1,124 @@
+"""All that a report needs to know of a call. Calls with one signature share it."""
+
+from __future__ import annotations
+
+import contextlib
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch._C import DispatchKey, DispatchKeySet
+from torch.utils._python_dispatch import _disable_current_modes
+
+from torch_cann_ops._audit.advice import advice_on
+from torch_cann_ops._audit.call import (
+    Call,
+    UndescribableError,
+    Verdict,
+    describe,
+    devices_of,
+)
+from torch_cann_ops._audit.handling import op_named
+from torch_cann_ops._audit.judge import as_launched, verdict_on, widens_to_float64
+from torch_cann_ops._audit.layouts import Layouts
+from torch_cann_ops._audit.report import SYNC, Finding
+from torch_cann_ops._audit.syncs import why_it_waits
+from torch_cann_ops._chip.answers import dtype_name
+from torch_cann_ops._chip.routes import AI_CORE, UNKNOWN
+
+_SHOWN_AS = {"aten::contiguous": "aten::clone", "aten::_index_put_impl_": "aten::index_put_"}
+_INCLUDED = DispatchKeySet(DispatchKey.BackendSelect)
+_EXCLUDED = DispatchKeySet(DispatchKey.AutocastCPU) | DispatchKeySet(DispatchKey.ADInplaceOrView)
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """`engine` is None for a call that launches nothing. The findings have no place yet."""
+
+    op: str
+    on_npu: bool
+    engine: str | None = None
+    findings: tuple[Finding, ...] = ()
+    is_double: bool = False
+    is_reusable: bool = True
+
+
+@contextlib.contextmanager
+def _undisturbed() -> Iterator[None]:
+    """The judges' own tensors are kept from the program's modes, transforms and tracers."""
+    with (
+        torch._C.DisableTorchFunction(),
+        _disable_current_modes(),
+        torch._C._ForceDispatchKeyGuard(_INCLUDED, _EXCLUDED),
+        torch.no_grad(),
+    ):
+        tracer = torch._C._get_tracing_state()
+        torch._C._set_tracing_state(None)  # type: ignore[attr-defined]
+        try:
+            yield
+        finally:
+            torch._C._set_tracing_state(tracer)  # type: ignore[attr-defined]
+
+
+def _finding(op: str, call: Call, verdict: Verdict) -> Finding:
+    is_list = isinstance(call.first, list)
+    tensors = call.inputs or call.results or [torch.empty(0, device="meta")]
+    example = max(tensors, key=torch.numel) if is_list else tensors[0]
+    blames_a_dtype = verdict.cause in ("dtype", "cast") and verdict.dtype
+    return Finding(
+        op=op,
+        file="",
+        line=0,
+        verdict=verdict.engine,
+        fixed_by_enable=verdict.cure == AI_CORE,
+        calls=1,
+        bytes=sum(x.nbytes for x in call.results),
+        dtype=example.dtype,
+        shape=tuple(example.shape),
+        reason=verdict.reason,
+        rewrite="" if verdict.engine == SYNC else advice_on(verdict, call.family),
+        rests_on=verdict.rests_on,
+        cause=dtype_name(blames_a_dtype) if blames_a_dtype else verdict.cause,
+    )
+
+
+def _of_a_call(op: str, on_npu: bool, call: Call, layouts: Layouts | None) -> Sighting:
+    verdict = layouts and layouts.refusal_of(call)
+    if layouts and not verdict and call.op is not torch.ops.aten.empty.memory_format:
+        verdict = verdict_on(call)
+    troubles = [verdict] if verdict and verdict.engine not in (AI_CORE, UNKNOWN) else []
+    if reason := why_it_waits(call):
+        troubles.append(Verdict(SYNC, reason))
+    is_double = widens_to_float64(call) and not on_npu
+    return Sighting(
+        op,
+        on_npu,
+        verdict and verdict.engine,
+        tuple(_finding(op, call, trouble) for trouble in troubles),
+        is_double,
+        is_reusable=not (is_double or Layouts.concerns(call)),
+    )
+
+
+def sight(
+    name: str, args: Sequence[Any], results: Sequence[Any], soc: str, layouts: Layouts | None
+) -> Sighting:
+    """`layouts` is None for a call that raised, as `.item()` does on the meta device.
+
+    Of such a call, only a sync is kept.
+    """
+    op = name.partition(".")[0]
+    op = _SHOWN_AS.get(op, op)
+    with _undisturbed():
+        on_npu = "npu" in devices_of(args, results)
+        try:
+            call = as_launched(describe(op_named(name), args, results, soc))
+            return _of_a_call(op, on_npu, call, layouts) if call else Sighting(op, on_npu)
+        except UndescribableError:
+            pass
+        except (RuntimeError, LookupError, TypeError, AttributeError, ValueError) as error:
+            # The program must not fail for the audit's sake.
+            warnings.warn(f"audit() could not judge a call of {name}: {error!r}", stacklevel=1)
+    return Sighting(op, on_npu, layouts and UNKNOWN)

@@ -1,0 +1,177 @@
+"""A report as people read it."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import torch
+
+from torch_cann_ops._chip.answers import dtype_name
+from torch_cann_ops._chip.names import family_of, notes_on
+from torch_cann_ops._chip.routes import AI_CPU, HOST, REFUSED
+from torch_cann_ops._cli.text import printable, table
+
+if TYPE_CHECKING:
+    from torch_cann_ops._audit.report import Finding, Report
+
+_MOST_ROWS = 12
+_MOST_SYNCS = 5
+_MANY_LINES = 6
+_HEADINGS = {
+    REFUSED: "Refused, so the program stops here:",
+    HOST: "Copied to the host, run on its CPU, and copied back:",
+    AI_CPU: "On the AI CPU, which is far slower than the AI Core:",
+}
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _short(file: str, line: int) -> str:
+    _, is_installed, inside = file.rpartition(f"-packages{os.sep}")
+    if is_installed and inside.count(os.sep) > 1:
+        inside = os.path.join(inside.partition(os.sep)[0], "*", os.path.basename(inside))
+    with contextlib.suppress(OSError):  # the working folder may be gone
+        inside = inside.removeprefix(os.path.join(os.getcwd(), ""))
+    return f"{printable(inside)}:{line}"
+
+
+def _where(f: Finding) -> str:
+    place = _short(f.file, f.line)
+    is_the_users = (f.user_file, f.user_line) == (f.file, f.line)
+    return place if is_the_users else f"{place} from {_short(f.user_file, f.user_line)}"
+
+
+def _size(count: int) -> str:
+    power = min(max(count.bit_length() - 1, 0) // 10, 3)
+    return f"{count / 1024**power:.0f} {('B', 'KiB', 'MiB', 'GiB')[power]}"
+
+
+def _op(name: str) -> str:
+    return "item" if name == "aten::_local_scalar_dense" else name.removeprefix("aten::")
+
+
+def _commonest(counts: collections.Counter[str]) -> str:
+    names = [f"{_op(name)} {count:,}" for name, count in counts.most_common(6)]
+    return ", ".join(names) + (", ..." if len(counts) > len(names) else "")
+
+
+def _lines(findings: Iterable[Finding]) -> set[tuple[str, int]]:
+    return {(f.file, f.line) for f in findings}
+
+
+def _answer(report: Report, findings: Sequence[Finding]) -> str:
+    chip = f"On {report.soc} ({family_of(report.soc)})"
+    if not findings:
+        among = f" among the calls judged, but {report.not_judged:,} could not be"
+        return f"{chip}, no line will fail and none is slow{among * bool(report.not_judged)}."
+    refusals = [f for f in findings if f.verdict == REFUSED]
+    failing = _lines(refusals)
+    slow = _lines(findings) - failing
+    cured_failing = failing - _lines(f for f in refusals if not f.fixed_by_enable)
+    cured_slow = slow - _lines(f for f in findings if not f.fixed_by_enable)
+    return (
+        f"{chip}, {_count(len(failing), 'line')} will fail and {len(slow):,} "
+        f"{'is' if len(slow) == 1 else 'are'} slow. enable() cures {len(cured_failing):,} of the "
+        f"failing and {len(cured_slow):,} of the slow."
+    )
+
+
+def _common_causes(findings: Sequence[Finding]) -> dict[str, list[Finding]]:
+    """The floating-point dtypes that trouble many lines. One change of the model mends those."""
+    by_cause = collections.defaultdict(list)
+    for f in findings:
+        dtype = getattr(torch, f.cause, None)
+        if isinstance(dtype, torch.dtype) and dtype.is_floating_point and not f.fixed_by_enable:
+            by_cause[f.cause].append(f)
+    # Where the commonest dtypes are at fault, it is the op that must change.
+    return {
+        cause: found
+        for cause, found in by_cause.items()
+        if len(_lines(found)) >= _MANY_LINES and cause not in ("float32", "float16")
+    }
+
+
+def _said_once(cause: str, findings: Sequence[Finding]) -> str:
+    failing = _lines(f for f in findings if f.verdict == REFUSED)
+    ops: collections.Counter[str] = collections.Counter()
+    for f in findings:
+        ops[f.op] += f.calls
+    return (
+        f"{cause} makes {_count(len(failing), 'line')} fail and "
+        f"{len(_lines(findings) - failing):,} slow. Hold the model and its inputs in float32 or "
+        f"float16.\n  Calls: {_commonest(ops)}\n  The busiest is {_where(findings[0])}."
+    )
+
+
+def _indented(rows: list[list[str]], left_out: int, attribute: str) -> str:
+    more = [f"... and {left_out:,} more, in `{attribute}`."] * (left_out > 0)
+    return "\n".join(f"  {line}" for line in [*table(rows).splitlines(), *more])
+
+
+def _sections(findings: Sequence[Finding]) -> Iterator[str]:
+    notes: dict[str, int] = {}
+    for verdict, heading in _HEADINGS.items():
+        found = [f for f in findings if f.verdict == verdict]
+        rows = [["line", "op", "calls", "bytes", "example", "enable()", "why"]]
+        for f in found[:_MOST_ROWS]:
+            advice = f" Advice: {f.rewrite}." if f.rewrite else ""
+            note = notes.setdefault(f"{f.reason} ({f.rests_on}).{advice}", len(notes) + 1)
+            example = f"{dtype_name(f.dtype)} {list(f.shape)}"
+            cure = "cures" if f.fixed_by_enable else "no"
+            rows.append(
+                [_where(f), _op(f.op), f"{f.calls:,}", _size(f.bytes), example, cure, f"[{note}]"]
+            )
+        if found:
+            yield f"{heading}\n{_indented(rows, len(found) - _MOST_ROWS, 'findings')}"
+    if notes:
+        yield "\n".join(f"[{number}] {note}" for note, number in notes.items())
+
+
+def _syncs(syncs: Sequence[Finding]) -> str:
+    rows = [["line", "op", "calls", "why"]]
+    rows += [[_where(f), _op(f.op), f"{f.calls:,}", f.reason] for f in syncs[:_MOST_SYNCS]]
+    heading = f"The host waits for the device on {_count(len(_lines(syncs)), 'line')}:"
+    return f"{heading}\n{_indented(rows, len(syncs) - _MOST_SYNCS, 'syncs')}"
+
+
+def _footer(report: Report, findings: Sequence[Finding]) -> Iterator[str]:
+    where = " on the NPU" * report._is_for_npu
+    unjudged = f" ({_commonest(report._ledger.not_judged)})" * bool(report.not_judged)
+    yield (
+        f"Judged {_count(report.judged, 'call')}{where}. "
+        f"Not judged: {report.not_judged:,}{unjudged}."
+        + f" Ignored: {_count(report.ignored, 'finding')}."
+        * bool(report.ignored)
+    )
+    if report._ledger.saw_double and any(f.cause == "float64" for f in findings):
+        yield (
+            "On an NPU, .double() gives float32, so some float64 findings may not occur there. "
+            "--pretend-npu follows that rule."
+        )
+    yield "Verdicts rest on the planning code of CANN 9.0, which was run. Its kernels were not."
+    yield from notes_on(report.soc)
+
+
+def of(report: Report) -> str:
+    """The answer, then the findings from worst to mildest, then the syncs."""
+    findings, syncs = report.findings, report.syncs
+    opening = _answer(report, findings)
+    if not report.complete:
+        opening = (
+            f"Incomplete: the program ended with an error, and may have more to find.\n{opening}"
+        )
+    common = _common_causes(findings)
+    parts = [
+        opening,
+        *(_said_once(*item) for item in common.items()),
+        *_sections([f for f in findings if f.cause not in common or f.fixed_by_enable]),
+        *([_syncs(syncs)] if syncs else []),
+        "\n".join(_footer(report, findings)),
+    ]
+    return "\n\n".join(parts)
