@@ -4,8 +4,10 @@
 every test that takes a `device`, through torch_npu on the stand-in.
 """
 
+import gc
 import os
-import tempfile
+import sys
+import uuid
 from pathlib import Path
 
 import hypothesis
@@ -14,11 +16,15 @@ import pytest
 from tests import fake_cann
 
 os.environ.setdefault("TORCH_DEVICE_BACKEND_AUTOLOAD", "0")
-# Inductor's disk cache would outlive a change to a kernel or a lowering.
-_inductor_cache = tempfile.TemporaryDirectory(prefix="inductor-")
-os.environ["TORCHINDUCTOR_CACHE_DIR"] = _inductor_cache.name
+# Inductor's cached graphs would outlive a change to a lowering, so each run gives them a new key.
+# Its binaries are named by their source and flags, and serve the next run too.
+os.environ["TORCH_COMPILE_CACHE_KEY_TAG"] = uuid.uuid4().hex
 
-import torch  # noqa: E402
+import torch
+
+os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(
+    Path(__file__).parents[1] / "build" / f"inductor-{torch.__version__}"
+)
 
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis.settings.load_profile("seeded")
@@ -74,6 +80,11 @@ def pytest_collection_modifyitems(config, items):
     items[:] = filter(runs_here, items)
 
 
+def pytest_collection_finish():
+    # Each full collection would walk all that has been imported, and pytest ends with several.
+    gc.freeze()
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
@@ -85,5 +96,6 @@ def pytest_runtest_makereport():
 
 @pytest.fixture(autouse=True)
 def _fresh_state():
-    torch.compiler.reset()
+    if "torch._dynamo" in sys.modules:  # which takes a second to import
+        torch.compiler.reset()
     torch.default_generator.manual_seed(0)

@@ -1,5 +1,6 @@
 """Builds the stand-in for CANN, and gives the environment in which torch_npu finds it."""
 
+import functools
 import hashlib
 import importlib.util
 import os
@@ -39,6 +40,7 @@ def unimplemented_functions():
     )
 
 
+@functools.cache
 def build():
     stubs = unimplemented_functions()
     inputs = sorted([*HERE.glob("*.cpp"), *HERE.glob("*.h"), Path(__file__)])

@@ -15,6 +15,7 @@ import torch
 
 import torch_cann_ops  # noqa: F401
 from tests import fake_cann
+from tests.helpers import forks
 from torch_cann_ops._native import build, compiler, store
 
 ROOT = Path(__file__).parents[2]
@@ -110,17 +111,21 @@ def share_objects(cache):
     shutil.copytree(store.cache_folder() / "objects", cache / "objects", copy_function=os.symlink)
 
 
-def run_python(code, *arguments, env=None, python=sys.executable, cwd=ROOT, check=True):
-    """Runs code, or with `code=None` just the arguments, in a new interpreter."""
+def run_python(
+    code, *arguments, env=None, python=sys.executable, cwd=ROOT, check=True, fresh=False
+):
+    """Runs code, or with `code=None` just the arguments, in a process of its own.
+
+    Where `env` allows, that is a fork of one that has imported torch and nothing else. Our kernels
+    avoid torch's thread pool in a fork, so a test of threads asks for a `fresh` interpreter.
+    """
     program = [] if code is None else ["-c", textwrap.dedent(code)]
-    done = subprocess.run(
-        [python, *program, *map(str, arguments)],
-        env=env or os.environ,
-        cwd=cwd,
-        capture_output=True,
-        text=True,
-        timeout=1200,
-    )
+    command = [python, *program, *map(str, arguments)]
+    options = {"env": env or os.environ, "cwd": cwd, "timeout": 1200}
+    if not fresh and forks.can_run(command, options["env"]):
+        done = forks.run(command, **options)
+    else:
+        done = subprocess.run(command, capture_output=True, text=True, **options)
     assert not check or done.returncode == 0, done.stdout + done.stderr
     return done
 

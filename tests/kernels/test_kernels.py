@@ -1,5 +1,6 @@
 """The torch-free code under sanitizers: the kernels of each instruction set, and the routes."""
 
+import hashlib
 import os
 import platform
 import shutil
@@ -13,20 +14,37 @@ from tests.helpers.support import ROOT
 FLAGS = ["-std=c++17", "-DNDEBUG", "-Wall", "-Wextra", "-Werror", f"-I{ROOT / 'csrc'}"]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 CHOOSE, SPREAD = (ROOT / "csrc/cpu/kernels" / name for name in ("choose.cpp", "spread.cpp"))
+OBJECTS = ROOT / "build/sanitized"
 
+# -Og compiles several times as fast as -O2. NEON gets -O2, because no other test runs it optimised.
 # The compiler and its sources, what runs the program, and how many copies it must check at least.
-TARGETS = {"baseline": (["c++", CHOOSE], [], 30_000)}
+TARGETS = {"baseline": (["c++", "-Og", CHOOSE], [], 30_000)}
 if platform.machine() == "x86_64":
-    TARGETS["avx2"] = (["c++", "-mavx2", CHOOSE], [], 30_000)
+    TARGETS["avx2"] = (["c++", "-Og", "-mavx2", CHOOSE], [], 30_000)
     QEMU = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
-    TARGETS["neon"] = (["aarch64-linux-gnu-g++", CHOOSE], QEMU, 30_000)
+    TARGETS["neon"] = (["aarch64-linux-gnu-g++", "-O2", CHOOSE], QEMU, 30_000)
     if platform.system() == "Linux" and "avx512vbmi" in Path("/proc/cpuinfo").read_text():
-        TARGETS["avx512"] = (["c++", "-mavx512bw", "-mavx512vbmi", SPREAD], [], 10_000)
+        TARGETS["avx512"] = (["c++", "-Og", "-mavx512bw", "-mavx512vbmi", SPREAD], [], 10_000)
+
+
+def compiled(compiler, source):
+    """An object that is kept for later runs, under a hash of all that the compiler reads."""
+    read = [subprocess.check_output([*compiler, ask, source]) for ask in ("--version", "-E")]
+    digest = hashlib.sha256(repr([compiler, read]).encode()).hexdigest()
+    path = OBJECTS / f"{source.stem}-{digest[:16]}.o"
+    if not path.exists():
+        OBJECTS.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(f".{os.getpid()}.part")
+        subprocess.run([*compiler, "-c", source, "-o", partial], check=True)
+        partial.replace(path)
+    return path
 
 
 def count_checked(command, runner, folder):
     program = folder / "check"
-    subprocess.run([*command, *FLAGS, *SANITIZERS, "-o", program], check=True)
+    compiler = [*(word for word in command if isinstance(word, str)), *FLAGS, *SANITIZERS]
+    objects = [compiled(compiler, word) for word in command if isinstance(word, Path)]
+    subprocess.run([*compiler, *objects, "-o", program], check=True)
     # The leak check needs ptrace, which qemu lacks.
     env = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}
     done = subprocess.run([*runner, program], env=env, capture_output=True, text=True)
@@ -39,12 +57,12 @@ def count_checked(command, runner, folder):
 def test_kernels(compiler, runner, least, tmp_path):
     if runner and not (shutil.which(compiler[0]) and shutil.which(runner[0])):
         pytest.skip("needs Debian's g++-aarch64-linux-gnu and qemu-user")
-    command = [*compiler, "-O2", ROOT / "tests/kernels/check_moves.cpp"]
+    command = [*compiler, ROOT / "tests/kernels/check_moves.cpp"]
     assert count_checked(command, runner, tmp_path) > least
 
 
 @pytest.mark.slow
 def test_routes(tmp_path):
     sources = [*ROOT.glob("csrc/route/*.cpp"), *ROOT.glob("csrc/cann/*.cpp")]
-    command = ["c++", "-O1", ROOT / "tests/kernels/check_routes.cpp", *sources]
+    command = ["c++", "-Og", ROOT / "tests/kernels/check_routes.cpp", *sources]
     assert count_checked(command, [], tmp_path) == 60_000

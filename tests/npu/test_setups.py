@@ -13,6 +13,11 @@ from tests.helpers.support import run_python
 from torch_cann_ops._native import load
 
 CHIPS = ["Ascend910B", "Ascend910B4-1", "Ascend910_9391", "Ascend950PR_9599", "Ascend310P3"]
+# What runs again on other chips: a file in tests/npu, pytest's -k within it, and the chips.
+AGAIN = [
+    ("test_routes.py", "explain or refuses", [*CHIPS, "Ascend310B4"]),
+    ("test_enable.py", "random", ["Ascend910B", "Ascend310P3", "Ascend950PR_9599"]),
+]
 
 
 def rerun(*arguments, **settings):
@@ -28,19 +33,36 @@ def test_queue_modes(queue):
     rerun("tests/npu/test_runtime.py", "-k", chosen, TASK_QUEUE_ENABLE=queue)
 
 
-@pytest.mark.parametrize("soc", [*CHIPS, "Ascend310B4"])
-@pytest.mark.slow
-def test_routes_and_values_on_each_chip(soc):
-    rerun("tests/npu/test_routes.py", "-k", "explain or refuses", FAKE_CANN_SOC=soc)
+def check_and_test_on(soc, *devices):
+    """Runs the `check` command and this chip's part of AGAIN in one process. Gives the output."""
+    files = {name: words or name for name, words, chips in AGAIN if soc in chips}
+    chosen = " or ".join(f"({name} and ({words}))" for name, words in files.items())
+    arguments = ["-q", "-rfEp", "-k", chosen, *(f"tests/npu/{name}" for name in files)]
+    # `check` comes first, to meet the chip in the mode that it starts in.
+    code = f"""
+        import sys, pytest
+        from torch_cann_ops.__main__ import main
+        sys.exit(max(main(), pytest.main({arguments!r})))
+    """
+    options = [f"--device={device}" for device in devices]
+    output = run_python(code, "check", *options, env=environment(FAKE_CANN_SOC=soc)).stdout
+    assert set(re.findall(r"PASSED tests/npu/(\S+?)::", output)) == set(files)
+    return output
 
 
-@pytest.mark.parametrize(
-    ("soc", "layout"), [*((soc, "split") for soc in CHIPS), ("Ascend910B1", "single")]
-)
+@pytest.mark.parametrize("soc", CHIPS)
 @pytest.mark.slow
-def test_check_passes(soc, layout):
-    env = environment(layout, FAKE_CANN_SOC=soc)
-    output = run_python(None, "-m", "torch_cann_ops", "check", env=env).stdout
+def test_each_chip(soc):
+    assert_check_passed(check_and_test_on(soc, "npu:0", "npu:1"))
+
+
+@pytest.mark.slow
+def test_check_passes_on_every_device_with_a_single_op_library():
+    env = environment("single")
+    assert_check_passed(run_python(None, "-m", "torch_cann_ops", "check", env=env).stdout)
+
+
+def assert_check_passed(output):
     assert "npu:1" in output
     assert "all NPUs in turn" in output
     assert "CANN 9.1.0 is installed. Our model is of CANN 9.0.0." in output
@@ -75,7 +97,7 @@ def test_check_fails_when_it_cannot_use_an_npu_that_is_there(tmp_path):
 @pytest.mark.slow
 def test_the_310b_slices_and_refuses_to_flip():
     env = environment(FAKE_CANN_SOC="Ascend310B4")
-    output = run_python(None, "-m", "torch_cann_ops", "check", "--device", "npu:0", env=env).stdout
+    output = check_and_test_on("Ascend310B4", "npu:0")
     assert "skipped: this chip lacks a call" in output
     assert re.search(r"gradient, gap by gap +ok", output)
     code = "import torch, torch_cann_ops; torch_cann_ops.flip(torch.ones(3).npu(), 0)"
@@ -126,12 +148,6 @@ def test_enable_may_come_before_torch_npu():
         print(torch.tensor([1j, 2j]).npu()[torch.tensor([1])].cpu().tolist())
     """
     assert run_python(code, env=environment(TORCH_DEVICE_BACKEND_AUTOLOAD="0")).stdout == "[2j]\n"
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("soc", ["Ascend910B", "Ascend310P3", "Ascend950PR_9599"])
-def test_enable_on_other_chips(soc):
-    rerun("tests/npu/test_enable.py", "-k", "random", FAKE_CANN_SOC=soc)
 
 
 def test_the_example_trains_on_the_npu(capsys):

@@ -52,17 +52,40 @@ def test_no_index_has_torch(run_example):
     assert "Set PIP_EXTRA_INDEX_URL" in done.stderr
 
 
+@pytest.fixture
+def toy_project(tmp_path):
+    """Our runner and our conftest.py, with nothing to import or to build."""
+    for name in ("pyproject.toml", "scripts/test.py", "tests/conftest.py", "tests/__init__.py"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        shutil.copy(ROOT / name, tmp_path / name)
+    shutil.copytree(ROOT / "tests/fake_cann", tmp_path / "tests/fake_cann")
+    anything = "import sys, unittest.mock as m; sys.modules[__name__] = m.Mock(__version__='0')"
+    stand_in = "import os; environment = lambda: os.environ | {'FAKE_CANN': '1'}"
+    for name, text in {
+        "torch.py": anything,
+        "hypothesis.py": anything,
+        "torch_cann_ops.py": "",
+        "tests/fake_cann/build.py": stand_in,
+        "tests/ops/test_a.py": "def test_plain(): ...\ndef test_anywhere(device): ...",
+        "tests/npu/test_b.py": "def test_stream(): ...\ndef test_other(): ...",
+    }.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    return tmp_path
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "passes", "status"),
     [
-        (["tests/ops/test_wrappers.py", "-k", "subclasses"], ["1"], 0),
-        (["tests/npu/test_runtime.py::test_a_side_stream"], ["1"], 0),
-        (["tests/ops/test_values.py::test_values[npu-flip_columns]"], ["1"], 0),
-        (["tests/ops/test_values.py::test_offsets_past_32_bits"], ["1", "1"], 0),
-        (["tests/ops/test_values.py::test_that_does_not_exist"], [], 5),
+        (["tests/ops/test_a.py", "-k", "plain"], ["1"], 0),
+        (["tests/npu/test_b.py::test_stream"], ["1"], 0),
+        (["tests/ops/test_a.py::test_anywhere[npu]"], ["1"], 0),
+        (["tests/ops/test_a.py::test_anywhere"], ["1", "1"], 0),
+        (["tests/ops/test_a.py::test_that_does_not_exist"], [], 5),
     ],
 )
-def test_any_selection_of_tests(arguments, passes, status):
-    done = run_python(None, "-m", "scripts.test", *arguments, check=False)
+def test_any_selection_of_tests(arguments, passes, status, toy_project):
+    env = {**os.environ, "PYTHONPATH": str(toy_project), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    done = run_python(None, "-m", "scripts.test", *arguments, env=env, cwd=toy_project, check=False)
     assert (re.findall(r"(\d+) passed", done.stdout), done.returncode) == (passes, status)

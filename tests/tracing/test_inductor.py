@@ -1,7 +1,7 @@
 """What is particular to inductor: mutation, its private names, its cache, and its partitioner."""
 
-import os
 import random
+import uuid
 
 import pytest
 import torch
@@ -154,14 +154,15 @@ def test_a_private_name_that_moves_costs_one_warning(move):
 
 
 @pytest.mark.slow
-def test_the_disk_cache_serves_no_code_from_another_release(tmp_path):
+def test_the_disk_cache_serves_no_code_from_another_release(monkeypatch):
+    monkeypatch.setenv("TORCH_COMPILE_CACHE_KEY_TAG", uuid.uuid4().hex)  # an empty cache of graphs
+
     def misses(release):
         upgrade = f"from torch_cann_ops._native import load; load.CORE_PATH /= '{release}'"
         code = (
             f"\n    {upgrade}{COMPILE_A_FLIP}    print(counters['inductor']['fxgraph_cache_miss'])"
         )
-        env = {**os.environ, "TORCHINDUCTOR_CACHE_DIR": str(tmp_path)}
-        return int(run_python(code, env=env).stdout.split()[-1])
+        return int(run_python(code).stdout.split()[-1])
 
     assert [misses("old"), misses("old"), misses("new")] == [2, 0, 2]
 
