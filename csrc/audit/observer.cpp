@@ -107,8 +107,10 @@ int64_t present_place() {
 // Null for a record that is not an op's. The name's address tells one overload from another.
 const Op* op_of(const at::RecordFunction& record) {
   static const c10::OperatorHandle ask_op = aten::python_op("cann_internal::audit_handling");
-  if (const auto found = this_thread.ops.find(record.name());
-      found != this_thread.ops.end() && found->second.name.rfind(record.name(), 0) == 0) {
+  const char* const address = record.name();
+  auto& ops = this_thread.ops;
+  if (const auto found = ops.find(address);
+      found != ops.end() && found->second.name.rfind(address, 0) == 0) {
     return &found->second;
   }
   const auto name = record.operator_name();
@@ -118,7 +120,7 @@ const Op* op_of(const at::RecordFunction& record) {
     return nullptr;
   }
   const Op op{*handle, c10::toString(*name), static_cast<Handling>(handling)};
-  return &this_thread.ops.insert_or_assign(record.name(), op).first->second;
+  return &ops.insert_or_assign(address, op).first->second;
 }
 
 uint64_t slots_of_this_thread() {

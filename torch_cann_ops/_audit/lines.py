@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import enum
 import functools
 import itertools
 import os
@@ -29,19 +28,17 @@ class Place(NamedTuple):
     user_line: int
 
 
-class _Owner(enum.Enum):
-    PLUMBING = enum.auto()
-    LIBRARY = enum.auto()
-    USER = enum.auto()
+# Whose a file is. An enum is too slow for a walk that every autograd node makes.
+_PLUMBING, _LIBRARY, _USER = range(3)
 
 
 @functools.lru_cache(maxsize=4096)
-def _owner_of(file: str) -> _Owner:
+def _owner_of(file: str) -> int:
     if file.startswith((_TORCH, _OURS)) or f"{os.sep}torch_npu{os.sep}" in file:
-        return _Owner.PLUMBING
+        return _PLUMBING
     if "site-packages" in file or "dist-packages" in file:
-        return _Owner.LIBRARY
-    return _Owner.PLUMBING if file.startswith(_STANDARD) else _Owner.USER
+        return _LIBRARY
+    return _PLUMBING if file.startswith(_STANDARD) else _USER
 
 
 def _line_of(frame: FrameType) -> tuple[str, int]:
@@ -74,9 +71,9 @@ def present_number(forward: int) -> int:
     inner = None
     while frame is not None:
         owner = _owner_of(frame.f_code.co_filename)
-        if owner is _Owner.USER:
+        if owner == _USER:
             return _number_of(inner or frame, frame)
-        if inner is None and owner is _Owner.LIBRARY:
+        if inner is None and owner == _LIBRARY:
             inner = frame
         elif (
             inner is None and frame.f_code.co_name == "_engine_run_backward" and forward in _places
@@ -104,6 +101,6 @@ def is_host_work(only_waits: bool) -> bool:
         file = frame.f_code.co_filename
         if file.startswith(_LOADERS) or (only_waits and file.startswith(_OPTIMIZERS)):
             return True
-        only_waits &= _owner_of(file) is _Owner.PLUMBING
+        only_waits &= _owner_of(file) == _PLUMBING
         frame = frame.f_back
     return False
