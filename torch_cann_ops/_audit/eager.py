@@ -1,4 +1,4 @@
-"""Under a dispatch mode, dynamo would give up on each compiled function for good."""
+"""A compiled function makes no calls that an audit could see, so it runs eagerly meanwhile."""
 
 from __future__ import annotations
 

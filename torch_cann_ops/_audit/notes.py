@@ -9,7 +9,7 @@ import torch
 
 from torch_cann_ops._audit.call import FINE, Call, Verdict
 from torch_cann_ops._chip.answers import DEPENDS, dtype_name
-from torch_cann_ops._chip.routes import AI_CORE, AI_CPU, HOST, REFUSED
+from torch_cann_ops._chip.routes import AI_CORE, AI_CPU, HOST, REFUSED, UNKNOWN
 
 # Takes a call and the dtype that it computes in. Gives None to leave the call to the table.
 Rule = Callable[[Call, torch.dtype], Verdict | None]
@@ -157,12 +157,18 @@ _NOTES: list[tuple[str, tuple[str, ...], Rule]] = [
         ),
     ),
 ]
+# Optimizers call these. They were not measured, but the vendor's definitions of them, in ops-nn's
+# folder foreach, have AI Core kernels for the three floats.
+_FUSED = ("_foreach_div", "_foreach_lerp", "_foreach_mul", "_foreach_norm", "_foreach_sqrt")
 _BY_OP = {name: (chips, rule) for names, chips, rule in _NOTES for name in names.split()}
 
 
 def by_note(call: Call, dtype: torch.dtype, listed: str) -> Verdict | None:
     """`listed` is what the table says. A rule settles its DEPENDS, or makes its verdict worse."""
-    chips, rule = _BY_OP.get(call.op._opname.rstrip("_"), ((), None))
+    name = call.op._opname.rstrip("_")
+    if listed == UNKNOWN and name in _FUSED and dtype in _FLOATS and call.family in (*_A2, "950"):
+        return FINE
+    chips, rule = _BY_OP.get(name, ((), None))
     if rule is None or call.family not in chips or listed not in (AI_CORE, AI_CPU, DEPENDS):
         return None
     verdict = rule(call, dtype)

@@ -34,7 +34,7 @@ def _count(number: int, noun: str) -> str:
 
 def _short(file: str, line: int) -> str:
     _, is_installed, inside = file.rpartition(f"-packages{os.sep}")
-    if is_installed and inside.count(os.sep) > 1:
+    if is_installed and inside.count(os.sep) > 2:
         inside = os.path.join(inside.partition(os.sep)[0], "*", os.path.basename(inside))
     with contextlib.suppress(OSError):  # the working folder may be gone
         inside = inside.removeprefix(os.path.join(os.getcwd(), ""))
