@@ -1,11 +1,12 @@
 """audit(). tests/npu/test_audit.py holds its verdicts to the real torch_npu's calls."""
 
 import gc
-import json
-import re
+import itertools
 import sys
-import textwrap
+import time
 import tracemalloc
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,6 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils.checkpoint import checkpoint
 
 from benchmarks.programs import Block
-from tests.helpers.support import ROOT, run_python
 from torch_cann_ops import audit, enable, flip, sliced
 
 
@@ -71,13 +71,13 @@ def test_inference_mode_and_checkpoints():
 
 
 def test_the_gradient_of_an_assignment_is_charged_to_the_assignment():
-    x = torch.ones(4, 7, dtype=torch.float64, requires_grad=True)
+    x = torch.ones(4, 7, requires_grad=True)
     with audit() as report:
         y = x * 2
         y[:, ::3] = x[:, :3]  # write
         (y * 3).sum().backward()
     assert {row[1] for row in summary(report)} == {"write"}
-    assert sum(finding.calls for finding in report.findings) > 2
+    assert sum(finding.calls for finding in report.findings) == 2
 
 
 def test_the_chip_matters_and_our_own_ops_are_judged():
@@ -96,32 +96,6 @@ def test_what_is_cured_already_is_not_reported():
             model(*given).sum().backward()
         sliced(given[1])[:, ::2] = 1j
     assert report.findings == []
-
-
-def test_the_table():
-    x = torch.ones(5, 8, 64)
-    with audit() as report:
-        model(*inputs("cpu"))
-        x[..., 1:60:3] = 0
-        torch.ones(2, dtype=torch.complex64).exp()
-    rows = [re.split(r"  +", row) for row in str(report).splitlines()]
-    assert rows[1] == ["verdict", "line", "op", "calls", "bytes", "example", "enable()", "why"]
-    assert [(row[0], row[2], row[6]) for row in rows[2:5]] == [
-        ("refused", "index", "cures"),
-        ("AI CPU", "fill_", "no [1]"),
-        ("AI CPU", "flip", "cures"),
-    ]
-    assert rows[5][0].startswith("[1] Rewrite: use masked_fill")
-    assert rows[6][0].endswith(f"Not judged: {report.not_judged}.")
-    assert "move or cast data: _to_copy" in rows[7][0]
-    assert "complex or float64" in rows[8][0]
-
-
-def test_silence_says_what_was_not_judged():
-    x = torch.ones(2, 2)
-    with audit() as report:
-        x @ x.t()
-    assert str(report).endswith("Judged 0 calls in this thread. Not judged: 1.")
 
 
 def test_no_result_changes():
@@ -181,44 +155,49 @@ def test_memory_does_not_grow_with_the_calls():
             tracemalloc.stop()
 
 
-@pytest.mark.parametrize(
-    ("body", "status", "verdicts"),
-    [
-        ("x.flip(0)", 0, ["AI CPU"]),
-        ("x[[0]]; sys.exit()", 1, ["refused"]),
-        ("x.flip(0); raise KeyError('oops')", 1, ["AI CPU"]),
-        ("os.chdir('/'); sys.exit(3)", 3, []),
-    ],
-)
+def test_a_pending_backward_still_notices_a_write_in_inference_mode():
+    x = torch.ones(2, 2, requires_grad=True) * 1
+    y = x.square().sum()
+    with audit(), torch.inference_mode():
+        x.reshape(-1).add_(5)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        y.backward()
+
+
+def test_only_the_blocks_own_thread_is_watched():
+    x = torch.ones(3, dtype=torch.bfloat16)
+    with audit() as report, ThreadPoolExecutor(1) as pool:
+        pool.submit(x.flip, 0).result()
+        x.flip(0)  # here
+    assert summary(report) == [("aten::flip", "here", "AI CPU", 1, True)]
+
+
+def test_an_interruption_during_a_verdict_reaches_the_program(monkeypatch):
+    def interrupt(*_):
+        monkeypatch.undo()
+        raise KeyboardInterrupt
+
+    def run():
+        monkeypatch.setattr("torch_cann_ops._audit.watch.sight", interrupt)
+        torch.ones(37, 41).flip(0)
+        for _ in range(3000):
+            time.sleep(0.01)
+
+    with pytest.raises(KeyboardInterrupt), audit() as report:
+        run()
+    assert not report.complete
+
+
 @pytest.mark.slow
-def test_the_command(body, status, verdicts, tmp_path, monkeypatch):
-    (tmp_path / "beside.py").touch()
-    script = """
-        import os, sys, torch, beside
-        assert (__name__, sys.argv[1:]) == ("__main__", ["--soc", "a b"])
-        x = torch.ones(3, dtype=torch.complex64)
-    """
-    (tmp_path / "a script.py").write_text(textwrap.dedent(script) + body)
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))
-    arguments = "audit", "--soc", "A2", "--json", "out.json", "a script.py", "--soc", "a b"
-    done = run_python(None, "-m", "torch_cann_ops", *arguments, cwd=tmp_path, check=False)
-    assert (done.returncode, "oops" in done.stderr) == (status, "oops" in body)
-    assert "Not judged" in done.stdout
-    findings = json.loads((tmp_path / "out.json").read_text())["findings"]
-    assert [(f["verdict"], f["line"]) for f in findings] == [(verdict, 5) for verdict in verdicts]
+@pytest.mark.parametrize(("soc", "dtype"), [("A2", torch.float32), ("310P", torch.int64)])
+def test_no_op_of_torchs_upsets_a_judge(soc, dtype):
+    from torch.testing._internal.common_methods_invocations import op_db
 
-
-@pytest.mark.parametrize(("soc", "family"), [("Ascend910b2", "A2"), ("Ascend310p3", "310P")])
-def test_a_chips_name_in_any_case(soc, family):
-    with audit(soc) as report:
-        pass
-    assert f"{soc.upper().capitalize()[:6]}{soc[6:].upper()} ({family})" in str(report)
-
-
-def test_a_report_prints_without_a_working_folder_and_escapes_file_names(tmp_path, monkeypatch):
-    code = compile("x.flip(0)", "a\nb\x1b[2J\udcff.py", "eval")
-    with audit() as report:
-        eval(code, {"x": torch.ones(3, dtype=torch.bfloat16)})
-    monkeypatch.chdir(tmp_path)
-    tmp_path.rmdir()
-    assert r"a\nb\x1b[2J\udcff.py:1" in str(report)
+    with audit(soc) as report, warnings.catch_warnings(record=True) as said:
+        warnings.simplefilter("always")
+        for op in op_db:
+            if dtype in op.supported_dtypes("cpu") and "jiterator" not in op.name:
+                for sample in itertools.islice(op.sample_inputs("cpu", dtype), 1):
+                    op(sample.input, *sample.args, **sample.kwargs)
+    assert [str(w.message) for w in said if "audit()" in str(w.message)] == []
+    assert report.judged > 10 * report.not_judged

@@ -7,7 +7,8 @@ from tests.helpers.launches import attempt
 from tests.helpers.movements import Movements, fresh
 from tests.helpers.support import random_bits
 from torch_cann_ops import audit, enable
-from torch_cann_ops._audit.calls import BUILT_FROM_OTHERS
+from torch_cann_ops._audit.handling import has_kernel, op_named
+from torch_cann_ops._chip.answers import overridden
 from torch_cann_ops._chip.routes import ENGINES
 from torch_cann_ops._cli.cases import DTYPES
 
@@ -74,6 +75,15 @@ def test_what_torch_builds_from_them(function, dtype):
     assert assert_foretold(function, [random_bits((4, 7), dtype)]) is not None
 
 
-def test_torch_npu_has_no_kernel_for_the_ops_that_are_taken_apart():
-    has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
-    assert [n for n in BUILT_FROM_OTHERS.split() if has_kernel(f"aten::{n}", "PrivateUse1")] == []
+def test_the_ops_that_are_judged_whole_are_torch_npus_own():
+    keys = torch._C.DispatchKey.PrivateUse1, torch._C.DispatchKey.AutogradPrivateUse1
+    assert [n for n in overridden() if not any(has_kernel(op_named(n), k) for k in keys)] == []
+
+
+def test_calls_on_the_host_are_left_out_beside_calls_on_the_npu():
+    z = random_bits((4, 7), torch.complex64)
+    with audit() as report:
+        z[[0]]
+        z.real.bfloat16().npu().flip(0).cpu()
+    assert [(f.op, f.verdict) for f in report.findings] == [("aten::flip", "AI CPU")]
+    assert [f.calls for f in report.syncs] == [2]

@@ -1,0 +1,86 @@
+"""What a report says, and what it can be told to leave out."""
+
+import json
+import re
+
+import pytest
+import torch
+
+from torch_cann_ops import audit
+
+
+def troubled(**options):
+    brain, x = torch.ones(3, dtype=torch.bfloat16), torch.ones(4)
+    z, long = x.to(torch.complex64), x.long()
+    code = (
+        "brain.flip(0); brain.flip(0)\nlong.cumsum(0)\nx.geometric_(0.5)\nz[long]\nx.sum().item()"
+    )
+    with audit(**options) as report:
+        exec(compile(code, "/site-packages/library/model.py", "exec"), {**locals()})
+    return report
+
+
+def test_the_answer_comes_first_and_the_worst_findings_next():
+    text = str(troubled())
+    assert text.splitlines()[0] == (
+        "On Ascend910B1 (A2), 1 line will fail and 3 are slow. "
+        "enable() cures 1 of the failing and 1 of the slow."
+    )
+    rows = re.findall(r"library/model.py:(\d) from \S*test_report.py:\d+ +(\w+)", text)
+    assert [op for _, op in rows] == ["index", "geometric_", "flip", "cumsum", "item"]
+    assert "Its kernels were not." in text
+
+
+def test_silence_says_what_was_not_judged():
+    x = torch.ones(2, 2).to_sparse()
+    with audit() as report:
+        x + x
+    assert "none is slow among the calls judged, but 1 could not be" in str(report)
+    assert "Not judged: 1 (add 1)." in str(report)
+
+
+def test_a_cause_of_many_lines_is_said_once():
+    x = torch.ones(2, 2, dtype=torch.bfloat16)
+    with audit("310P") as report:
+        exec("x @ x\n" * 8, {"x": x})
+    assert len(report.findings) == 8
+    assert "bfloat16 makes 8 lines fail" in str(report)
+    assert str(report).count("<string>") == 1
+
+
+@pytest.mark.parametrize(
+    ("ignore", "left"),
+    [
+        ("cumsum", [4, 3, 1]),
+        (["aten::flip", "model.py:4"], [3, 2]),
+        (("library/*",), []),
+        ("other.py:*", [4, 3, 1, 2]),
+    ],
+)
+def test_ignored_findings_are_only_counted(ignore, left):
+    report = troubled(ignore=ignore)
+    assert [f.line for f in report.findings] == left
+    assert report.ignored == 5 - len(left) - len(report.syncs)
+
+
+def test_the_json_keeps_the_keys_of_format_2():
+    stored = json.loads(json.dumps(troubled().as_dict()))
+    assert {"soc", "findings", "judged", "not_judged", "syncs"} <= stored.keys()
+    fields = "op file line verdict fixed_by_enable calls bytes dtype shape reason rewrite"
+    assert set(fields.split()) <= stored["findings"][0].keys() == stored["syncs"][0].keys()
+
+
+@pytest.mark.parametrize(("soc", "family"), [("Ascend910b2", "A2"), ("Ascend310p3", "310P")])
+def test_a_chips_name_in_any_case(soc, family):
+    with audit(soc) as report:
+        pass
+    assert f"{soc.upper().capitalize()[:6]}{soc[6:].upper()} ({family})" in str(report)
+
+
+def test_a_report_prints_without_a_working_folder_and_escapes_file_names(tmp_path, monkeypatch):
+    code = compile("x.flip(0)", "a\nb\x1b[2J\udcff.py", "eval")
+    with audit() as report:
+        eval(code, {"x": torch.ones(3, dtype=torch.bfloat16)})
+    monkeypatch.chdir(tmp_path)
+    tmp_path.rmdir()
+    assert r"a\nb\x1b[2J\udcff.py:1" in str(report)
