@@ -131,7 +131,7 @@ std::vector<Row> rows() {
      {relabel<ops::masked_scatter_>(Api::kMaskedScatter, {kData, kAligned, kData},
                                     {typed(masked_scatter_with_a_whole_mask)})},
      "`masked_scatter`",
-     {{"masked_scatter", kFloat, "x.masked_scatter(mask, x)"}}},
+     {{"masked_scatter", kFloat, "x.masked_scatter_(mask, x.clone())"}}},
 
     {"where",
      {relabel<ops::where_self>(Api::kWhere, {kAligned, kData, kData}),

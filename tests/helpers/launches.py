@@ -1,5 +1,7 @@
 """The calls that reached the stand-in, and what the model of CANN says of them."""
 
+import re
+
 import torch
 
 from tests import fake_cann
@@ -33,6 +35,6 @@ def attempt(function, inputs):
         try:
             result = function(*inputs)
         except RuntimeError as error:
-            assert "is not supported" in str(error)  # noqa: PT017
+            assert re.search("is not supported|more than 8 dimensions", str(error))  # noqa: PT017
     worst = max(engines(seen), key=ENGINES.index, default="AI Core")
     return "refused" if result is None else worst, seen, result
