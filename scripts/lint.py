@@ -17,7 +17,7 @@ def _tidy_commands() -> list[list[str]]:
         sys.exit("clang-tidy needs torch_npu's headers")
     commands = [
         [str(sources.SOURCES / unit.source), "--", *library.compile_arguments(unit)[:-2]]
-        for library in (core, npu, libraries.shortcut())
+        for library in (core, npu, libraries.shortcut(), libraries.pretend())
         for unit in library.units
     ]
     common = npu.compile_arguments(npu.units[0])[:-2]

@@ -19,6 +19,7 @@ __all__ = [
     "flip",
     "infershape",
     "is_enabled",
+    "pretend_npu",
     "slice_v2",
     "sliced",
     "strided_slice",
@@ -41,6 +42,7 @@ if not _runs_the_build_command():
     from torch_cann_ops._enable.switch import disable, enable, is_enabled
     from torch_cann_ops._ops import flip, slice_v2, strided_slice
     from torch_cann_ops._ops.indexing import sliced
+    from torch_cann_ops._pretend import pretend_npu
     from torch_cann_ops._tracing import meta, script, vmap
     from torch_cann_ops._tracing.decompositions import decompositions
 

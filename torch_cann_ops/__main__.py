@@ -22,6 +22,7 @@ def _parser() -> argparse.ArgumentParser:
         "audit", help="run a script, and list what a chip would refuse, run slowly or wait for"
     ).add_argument
     add("--soc", help="such as A2 or Ascend310P3; by default this machine's chip, or an A2")
+    add("--pretend-npu", action="store_true", help='run code that asks for "npu" on this CPU')
     add("--json", type=Path, metavar="FILE", help="also write the report to this file")
     add("--ignore", action="append", metavar="WHAT", help="an op or a file:line glob; may repeat")
     add("-m", dest="module", nargs=argparse.REMAINDER, help="a module to run, and its arguments")

@@ -5,17 +5,24 @@ from __future__ import annotations
 import argparse
 import importlib.util
 import json
+import re
 import runpy
 import sys
 import threading
 import traceback
 from pathlib import Path
 
+import torch
+
 from torch_cann_ops._audit import ignore
 from torch_cann_ops._audit.report import Report
 from torch_cann_ops._audit.watch import watching
 from torch_cann_ops._chip.names import resolve_soc
 from torch_cann_ops._chip.routes import REFUSED
+from torch_cann_ops._pretend import pretend_npu
+
+_WANTS_AN_NPU = re.compile(r"\b(torch_npu|is_npu|npu|libhccl|libascendcl)\b", re.IGNORECASE)
+_HINT = "This program wants an NPU. To run it here all the same, add --pretend-npu after `audit`."
 
 
 def _run_as_main(program: list[str], is_module: bool) -> int:
@@ -32,8 +39,10 @@ def _run_as_main(program: list[str], is_module: bool) -> int:
             return stop.code or 0
         print(stop.code, file=sys.stderr)
         return 1
-    except BaseException:  # noqa: BLE001  (an interrupted training run still gets its report)
+    except BaseException as error:  # noqa: BLE001  (an interrupted run still gets its report)
         traceback.print_exc()
+        if _WANTS_AN_NPU.search(str(error)) and not hasattr(torch, "npu"):
+            print(_HINT, file=sys.stderr)
         return 1
     return 0
 
@@ -82,6 +91,11 @@ def run(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
         report = Report(resolve_soc(options.soc), ignore.checked(options.ignore))
     except ValueError as error:
         parser.error(f"--{str(error).removeprefix('audit: ')}")
+    if options.pretend_npu:
+        try:
+            pretend_npu(report.soc)
+        except RuntimeError as error:
+            parser.exit(2, f"{error}\n")
     stdout = sys.stdout
     status = _watch(report, program, options.module is not None)
     print(report, file=stdout)

@@ -89,7 +89,7 @@ def build(library: Library, compiler: Compiler, folder: Path) -> None:
 def write_compile_commands(compiler: Compiler, core_path: Path) -> None:
     """Writes compile_commands.json in the checkout, for editors and clang-tidy."""
     root = sources.SOURCES.parent
-    every = [libraries.core(), libraries.shortcut(), libraries.npu(core_path)]
+    every = [libraries.core(), libraries.shortcut(), libraries.pretend(), libraries.npu(core_path)]
     entries = [
         {
             "directory": str(root),

@@ -1,4 +1,4 @@
-"""The three shared libraries: their sources, flags and names."""
+"""The shared libraries: their sources, flags and names."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import importlib.util
 import platform
 import sys
 import sysconfig
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -29,6 +29,7 @@ CPU_KERNELS = "cpu/kernels/choose.cpp"
 AVX512_KERNELS = "cpu/kernels/spread.cpp"
 
 _TORCH = Path(torch.__file__).parent
+_PRETEND = str(Path(__file__).parents[1] / "_pretend")
 
 
 def short_hash(*parts: object) -> str:
@@ -130,10 +131,16 @@ def shortcut() -> Library:
     )
 
 
+def pretend() -> Library:
+    """The pretend NPU. Its time goes to torch's kernels, so it is compiled for a quick build."""
+    units = tuple(_unit(name, "-O1") for name in sources.in_folders("pretend"))
+    return replace(core(), name="cann_ops_pretend", units=units)
+
+
 def npu(core_path: Path) -> Library | None:
     """The ops on the NPU, or None without torch_npu. That is not imported, as it needs CANN."""
     spec = importlib.util.find_spec("torch_npu")
-    if spec is None or spec.origin is None:
+    if spec is None or spec.origin is None or spec.origin.startswith(_PRETEND):
         return None
     root = Path(spec.origin).parent
     return Library(

@@ -17,7 +17,9 @@ from torch_cann_ops._native import libraries, store
 from torch_cann_ops._native.errors import BuildError
 
 
-def _load(path: Path) -> Path:
+def load_library(library: libraries.Library, retry: bool = True) -> Path:
+    """Gives its path. `retry` is as for `store.find_or_build`."""
+    path = store.find_or_build(library, retry=retry)
     try:
         torch.ops.load_library(str(path))
     except OSError as error:
@@ -39,14 +41,14 @@ def _import_shortcut() -> tuple[ModuleType | None, str]:
     """The module and its path, or None and the reason."""
     library = libraries.shortcut()
     try:
-        path = _load(store.find_or_build(library, retry=False))
+        path = load_library(library, retry=False)
         spec: Any = importlib.util.spec_from_file_location(library.name, path)
         return importlib.util.module_from_spec(spec), str(path)
     except (BuildError, ImportError) as error:
         return None, f"none, so small calls take a few microseconds longer: {error}"
 
 
-CORE_PATH = _load(store.find_or_build(libraries.core()))
+CORE_PATH = load_library(libraries.core())
 SHORTCUT, SHORTCUT_STATUS = _import_shortcut()
 
 
@@ -73,7 +75,7 @@ def load_npu_library() -> Path | Exception:
         library = libraries.npu(CORE_PATH)
         if library is None:
             return ModuleNotFoundError("torch_npu is not installed")
-        return _load(store.find_or_build(library))
+        return load_library(library)
     except (BuildError, ImportError) as error:
         return error
 
@@ -85,7 +87,8 @@ def _require_npu(op: str) -> None:
 
 
 def _load_npu_or_warn() -> None:
-    if isinstance(outcome := load_npu_library(), Exception):
+    is_pretended = hasattr(torch.ops.cann_pretend, "start")
+    if not is_pretended and isinstance(outcome := load_npu_library(), Exception):
         warnings.warn(f"torch_cann_ops.enable() has no effect on the NPU: {outcome}", stacklevel=1)
 
 

@@ -1,6 +1,75 @@
-"""A pretend NPU."""
+"""Makes "npu" a device in host memory. csrc/pretend/backend.cpp is the device itself."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+import threading
+from pathlib import Path
+
+import torch
+
+from torch_cann_ops._chip.names import resolve_soc
+from torch_cann_ops._native import libraries, load
+from torch_cann_ops._pretend import kernels
+
+# A folder on sys.path, so that libraries find a distribution, and spawned workers the module.
+_SITE = str(Path(__file__).with_name("site"))
+_lock = threading.Lock()
+chip: str | None = None
 
 
 def is_pretending() -> bool:
     """Whether "npu" is the pretend device."""
-    return False
+    return chip is not None
+
+
+def _require_a_free_slot() -> None:
+    taken_by = torch._C._get_privateuse1_backend_name()
+    if taken_by != "privateuseone":
+        owner = "the real torch_npu" if taken_by == "npu" else f"the backend {taken_by!r}"
+        raise RuntimeError(
+            f"pretend_npu: a pretend NPU cannot share a process with {owner}, which is loaded "
+            "already. `import torch` loads it wherever it is installed. Start Python with "
+            "TORCH_DEVICE_BACKEND_AUTOLOAD=0, and pretend before anything imports it. With a real "
+            "NPU at hand, audit without pretending."
+        )
+
+
+def _start() -> None:
+    torch.utils.rename_privateuse1_backend("npu")
+    kernels.register()
+    visible = os.environ.get("ASCEND_RT_VISIBLE_DEVICES", "")
+    torch.ops.cann_pretend.start(len(visible.split(",")))
+    sys.path.insert(1, _SITE)
+    npu = importlib.import_module("torch_npu.npu")
+    torch._register_device_module("npu", npu)
+    for part in ("amp", "memory", "random"):
+        sys.modules[f"torch.npu.{part}"] = getattr(npu, part)
+    # torch's own would need a caching allocator.
+    vars(torch.accelerator).update({name: getattr(npu, name) for name in npu.memory.__all__})
+    torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)
+    # Autograd makes its device threads once, and a notebook may be past that. Nor would they help.
+    torch.autograd.set_multithreading_enabled(False)
+
+
+def pretend_npu(soc: str | None = None) -> None:
+    """Lets code that was written for an NPU run on this machine's CPU, until the process ends.
+
+    Call it before importing torch_npu, or a library that looks for it. A second call only changes
+    the chip.
+
+    Args:
+        soc: The chip that ``torch.npu.get_device_name()`` names, as for `explain`.
+    """
+    global chip
+    with _lock:
+        if is_pretending():
+            chip = resolve_soc(soc)
+            return
+        _require_a_free_slot()
+        name = resolve_soc(soc)
+        load.load_library(libraries.pretend())
+        chip = name
+        _start()

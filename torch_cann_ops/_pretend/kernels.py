@@ -1,0 +1,77 @@
+"""The ops that an NPU has and the CPU lacks, computed plainly."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+_libraries: list[torch.library.Library] = []
+
+
+def _histc(x: Tensor, bins: int = 100, low: float = 0, high: float = 0) -> Tensor:
+    host = x.cpu() if x.is_floating_point() else x.cpu().double()
+    return host.histc(bins, low, high).to(x.device, x.dtype)
+
+
+def _dropout(x: Tensor, share: float, trains: bool | None) -> tuple[Tensor, Tensor]:
+    """The CPU's kernel would draw from the host's generator."""
+    if trains is False:
+        return x.clone(), torch.ones_like(x, dtype=torch.bool)
+    kept = torch.empty_like(x, dtype=torch.bool).bernoulli_(1 - share)
+    return x * kept * (0 if share == 1 else 1 / (1 - share)), kept
+
+
+def _biased(gates: Tensor, bias: Tensor | None) -> Tensor:
+    return gates if bias is None else gates + bias
+
+
+def _lstm_cell(
+    inputs: Tensor, hidden: Tensor, cell: Tensor, a: Tensor | None = None, b: Tensor | None = None
+) -> tuple[Tensor, Tensor, Tensor]:
+    gates = _biased(inputs, a) + _biased(hidden, b)
+    admit, forget, new, emit = gates.chunk(4, 1)
+    cell = forget.sigmoid() * cell + admit.sigmoid() * new.tanh()
+    return emit.sigmoid() * cell.tanh(), cell, gates
+
+
+def _gru_cell(
+    inputs: Tensor, hidden: Tensor, state: Tensor, a: Tensor | None = None, b: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
+    given, held = _biased(inputs, a).chunk(3, 1), _biased(hidden, b).chunk(3, 1)
+    new = (given[2] + (given[0] + held[0]).sigmoid() * held[2]).tanh()
+    return (state - new) * (given[1] + held[1]).sigmoid() + new, new
+
+
+def _rms_norm(x: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> tuple[Tensor, Tensor]:
+    axes = [*range(-gamma.dim(), 0)]
+    scale = (x.float().square().mean(axes, keepdim=True) + epsilon).rsqrt()
+    return (x * scale * gamma).to(x.dtype), scale
+
+
+def _geglu(
+    x: Tensor, dim: int = -1, approximate: int = 1, activate_left: bool = False
+) -> tuple[Tensor, Tensor]:
+    values, gates = x.chunk(2, dim)[:: -1 if activate_left else 1]
+    gates = functional.gelu(gates, approximate="tanh" if approximate else "none")
+    return values * gates, gates
+
+
+FUSED = {
+    "npu_rms_norm(Tensor self, Tensor gamma, float epsilon=1e-06) -> (Tensor, Tensor)": _rms_norm,
+    "npu_geglu(Tensor self, int dim=-1, int approximate=1, bool activate_left=False) "
+    "-> (Tensor, Tensor)": _geglu,
+}
+
+
+def register() -> None:
+    """The fused functions are ops, as torch_npu's are, so that an audit sees each of them whole."""
+    aten, npu = torch.library.Library("aten", "IMPL"), torch.library.Library("npu", "FRAGMENT")
+    _libraries.extend([aten, npu])
+    aten.impl("histc", _histc, "PrivateUse1")
+    aten.impl("native_dropout", _dropout, "PrivateUse1")
+    for key in ("PrivateUse1", "AutogradPrivateUse1"):
+        aten.impl("_thnn_fused_lstm_cell", _lstm_cell, key)
+        aten.impl("_thnn_fused_gru_cell", _gru_cell, key)
+    for schema, function in FUSED.items():
+        npu.impl(npu.define(schema), function, "CompositeImplicitAutograd")

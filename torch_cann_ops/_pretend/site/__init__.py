@@ -1,0 +1,1 @@
+"""What `pretend_npu` puts on sys.path."""
