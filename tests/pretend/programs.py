@@ -1,0 +1,244 @@
+"""Checks that each run in a process of their own, since pretending cannot be undone."""
+
+import copy
+import importlib.metadata
+import io
+import itertools
+import math
+import os
+import re
+import threading
+import warnings
+
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional
+from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils.checkpoint import checkpoint
+from torch.utils.data import DataLoader
+
+import torch_cann_ops
+from torch_cann_ops import audit, enable, pretend_npu, sliced
+
+
+def assert_same(on_npu, on_cpu, **tolerance):
+    assert all(x.is_npu for x in tree_leaves(on_npu))
+    torch.testing.assert_close(on_npu, on_cpu, check_device=False, equal_nan=True, **tolerance)
+
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.stem = nn.Sequential(nn.Conv1d(3, 8, 3), nn.BatchNorm1d(8), nn.Dropout(0.2))
+        self.attention = nn.TransformerEncoderLayer(8, 2, 16, 0.0, batch_first=True)
+        self.lstm, self.gru = nn.LSTM(8, 8), nn.GRU(8, 8)
+
+    def forward(self, x):
+        x = checkpoint(self.stem, x, use_reentrant=False).mT
+        return self.gru(self.lstm(self.attention(x))[0])[0].square().mean()
+
+
+def training_gives_the_cpus_values():
+    x, net = torch.rand(4, 3, 9), Net()
+    net(x).backward()  # as a notebook may have, before it pretends
+    pretend_npu()
+
+    def train(device):
+        model = copy.deepcopy(net).to(device)
+        optimizer = torch.optim.SGD(model.parameters(), 0.1, momentum=0.9)
+        torch.manual_seed(1)
+        for _ in range(3):
+            optimizer.zero_grad()
+            model(x.to(device)).backward()
+            nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+            optimizer.step()
+        return model.state_dict()
+
+    assert_same(train("npu"), train("cpu"))
+
+
+def torchs_own_samples_give_the_cpus_values():
+    from torch.testing._internal.common_methods_invocations import op_db
+
+    def run(op, device, arguments):
+        torch.manual_seed(0)
+        x, rest, named = moved = tree_map_only(
+            torch.Tensor, lambda x: x.detach().to(device).requires_grad_(x.requires_grad), arguments
+        )
+        named = {**named, "device": device} if "device" in named else named
+        results = [y for y in tree_leaves(op.op(x, *rest, **named)) if torch.is_tensor(y)]
+        if losses := [y.abs().sum() for y in results if y.requires_grad]:
+            sum(losses).backward()
+        leaves = [y for y in tree_leaves(moved) if torch.is_tensor(y) and y.grad is not None]
+        return results, [y.grad for y in leaves]
+
+    pretend_npu()
+    warnings.simplefilter("ignore")
+    # These give float64, take an argument on the host, read unset bytes, or need sparsity or CUDA.
+    unlike = "to", "double", "float_power", "tensor_split"
+    compared = 0
+    for op in op_db:
+        is_left_out = op.name in unlike or re.search("empty|sparse|as_strided|jiterator", op.name)
+        if is_left_out or torch.float32 not in op.supported_dtypes("cpu"):
+            continue
+        samples = op.sample_inputs("cpu", torch.float32, requires_grad=op.supports_autograd)
+        for sample in itertools.islice(samples, 2):
+            arguments = sample.input, sample.args, sample.kwargs
+            assert_same(run(op, "npu", arguments), run(op, "cpu", arguments), msg=op.name)
+            compared += 1
+    assert compared > 1000
+
+
+def memory_is_shared_resized_and_counted():
+    pretend_npu()
+    x = torch.zeros(1000, device="npu")
+    view = x[10:20]
+    view.add_(1)
+    assert (x.sum().item(), torch.npu.memory_allocated()) == (10, 4000)
+    out = torch.empty(0, device="npu")
+    assert torch.add(view, 1, out=out) is out
+    assert (out.tolist(), torch.npu.memory_allocated()) == ([2] * 10, 4040)
+    with pytest.raises(RuntimeError, match="refer to a single memory location"):
+        x[1:].copy_(x[:-1])
+    x.untyped_storage().resize_(8000)
+    assert view.tolist() == [1] * 10
+    del x, view, out
+    torch.accelerator.empty_cache()
+    assert (torch.npu.memory_allocated(), torch.npu.max_memory_allocated("npu:0")) == (0, 12040)
+    torch.npu.reset_peak_memory_stats()
+    assert torch.npu.max_memory_allocated() == 0
+
+
+def autocast_and_scaling():
+    pretend_npu()
+    from torch_npu.npu import amp
+
+    model, x = nn.Linear(4, 2).npu(), torch.rand(3, 4).npu()
+    optimizer, scaler = torch.optim.AdamW(model.parameters()), amp.GradScaler(init_scale=4.0)
+    before = model.weight.clone()
+    with amp.autocast():
+        y = model(x)
+        loss = functional.mse_loss(y, x[:, :2])
+    assert (y.dtype, loss.dtype) == (torch.float16, torch.float32)
+    scaler.scale(loss).backward()
+    scaler.step(optimizer)
+    scaler.update()
+    assert not torch.equal(model.weight, before)
+    with torch.autocast("npu", torch.bfloat16):
+        assert model(x).dtype == torch.bfloat16
+
+
+def the_device_has_its_own_random_numbers():
+    pretend_npu()
+    torch.manual_seed(3)
+    state = torch.npu.get_rng_state()
+    drawn = torch.randn(5, device="npu")
+    assert_same(drawn, torch.randn(5))
+    torch.npu.set_rng_state(state)
+    assert torch.equal(torch.randn(5, device="npu"), drawn)
+    own = torch.Generator("npu").manual_seed(3)
+    assert torch.equal(torch.randn(5, device="npu", generator=own), drawn)
+    assert not torch.equal(torch.randn(5, device="npu"), drawn)
+
+
+def saving_printing_and_loading_data():
+    pretend_npu()
+    x, file = torch.arange(6.0).npu(), io.BytesIO()
+    torch.save([x, x[2:]], file)
+    whole, part = torch.load(io.BytesIO(file.getvalue()))
+    part.zero_()
+    assert repr(whole) == "tensor([0., 1., 0., 0., 0., 0.], device='npu:0')"
+    for workers in (0, 1):
+        batches = list(DataLoader(range(4), 2, pin_memory=True, num_workers=workers))
+        assert [batch.is_pinned() for batch in batches] == [True, True]
+        assert batches[1].npu(non_blocking=True).tolist() == [2, 3]
+    assert not torch.ones(2).is_pinned()
+
+
+def streams_and_events_do_nothing_and_give_no_time():
+    pretend_npu()
+    stream, start, end = torch.npu.Stream(), torch.npu.Event(True), torch.npu.Event(True)
+    start.record()
+    stream.wait_stream(torch.npu.current_stream())
+    with torch.npu.stream(stream):
+        assert torch.npu.current_stream().stream_id == stream.stream_id
+        torch.ones(2, device="npu").record_stream(stream)
+    assert torch.npu.current_stream() == torch.npu.default_stream()
+    end.record()
+    torch.npu.synchronize()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        assert end.query()
+        assert math.isnan(start.elapsed_time(end))
+
+
+def devices_are_those_that_are_visible():
+    os.environ["ASCEND_RT_VISIBLE_DEVICES"] = "4,5"
+    pretend_npu("310P")
+    assert (torch.npu.device_count(), torch.npu.is_bf16_supported()) == (2, False)
+    with torch.npu.device(1):
+        x = torch.ones(2).npu()
+    assert (x.device.index, (x + 1).device.index, torch.npu.current_device()) == (1, 1, 0)
+    with pytest.raises(RuntimeError, match="two devices, npu:1 and npu:0"):
+        x + x.to("npu:0")
+    with pytest.raises(RuntimeError, match=r"npu:2 does not exist.*ASCEND_RT_VISIBLE_DEVICES"):
+        torch.npu.set_device(2)
+    with audit() as report:
+        pass
+    assert report.soc == torch.npu.get_device_name() == "Ascend310P3"
+
+
+def our_ops_and_the_switch():
+    pretend_npu()
+    warnings.simplefilter("error")
+    x = torch.rand(4, 600)
+    moved = x.npu().requires_grad_()
+    with enable():
+        y = torch_cann_ops.flip(sliced(moved)[:, ::-2], 0).flip(1)
+        y.sum().backward()
+    assert_same(y, x.flip(0)[:, 1::2])
+    assert moved.grad.sum().item() == 1200
+
+
+def torch_npus_functions():
+    pretend_npu()
+    import torch_npu
+    from torch_npu import npu_fusion_attention
+
+    assert importlib.metadata.version("torch_npu").endswith("+pretend")
+    x, weight = torch.rand(2, 6), torch.rand(6)
+    moved = x.npu().requires_grad_(), weight.npu()
+    with audit() as report:
+        norm, gated = torch_npu.npu_rms_norm(*moved, epsilon=0.1)[0], torch_npu.npu_geglu(moved[0])
+    assert (report.judged, report.not_judged) == (0, 2)
+    assert_same(norm, functional.rms_norm(x, [6], weight, 0.1))
+    assert_same(gated[0], x[:, :3] * functional.gelu(x[:, 3:], approximate="tanh"))
+    assert torch.tensor([0, 2, 2]).npu().histc(3, 0, 2).tolist() == [1, 0, 2]
+    with pytest.raises(NotImplementedError, match=r"torch_npu\.npu_fusion_attention is not part"):
+        npu_fusion_attention(x)
+    with pytest.raises(AttributeError, match=r"torch\.npu\.NPUGraph is not part"):
+        torch.npu.NPUGraph()
+
+
+def an_audit_judges_the_device_in_every_thread():
+    pretend_npu()
+    z = torch.rand(3, 2, dtype=torch.complex64)
+    results = []
+    with audit() as report:
+        z[[0]]
+        moved = z.npu()
+        z.npu(non_blocking=True)
+        index = torch.arange(2, device="npu")
+        thread = threading.Thread(target=lambda: results.append(moved[index].cpu()))
+        thread.start()
+        thread.join()
+    assert [(f.op, f.verdict, f.calls) for f in report.findings] == [("aten::index", "refused", 1)]
+    assert torch.equal(results[0], z[:2])
+    assert sorted((f.reason, f.calls) for f in report.syncs) == [
+        ("a blocking copy to the device", 1),
+        ("a blocking copy to the host", 1),
+    ]
+    with audit() as report, enable():
+        moved[index]
+    assert (report.findings, report.judged) == ([], 1)
