@@ -45,6 +45,9 @@ Reason index_put_obstacle(const Call& call, const Chip& chip) {
   if (chip.tier == Tier::k950) {
     return {};
   }
+  if (dtype == Dtype::kBFloat16 && call.numbers[0] != 0 && chip.tier != Tier::kA2) {
+    return {Cause::kDtype, "sums in float32, and the casts have no AI Core kernel"};
+  }
   const auto differs = [&](const Tensor& index) {
     return !is_colon(index) && index.view.sizes != first->view.sizes;
   };

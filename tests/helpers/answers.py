@@ -4,7 +4,10 @@ import json
 
 from tests.helpers.support import ROOT
 
-ANSWERS = [*map(json.loads, (ROOT / "tests/data/cann_answers.jsonl").read_text().splitlines())]
+ANSWERS, MORE_ANSWERS = (
+    [*map(json.loads, (ROOT / f"tests/data/{name}.jsonl").read_text().splitlines())]
+    for name in ("cann_answers", "cann_answers_more")
+)
 
 
 def engine_of(kernels):

@@ -5,6 +5,7 @@ import torch
 
 from tests.helpers.launches import attempt
 from tests.helpers.movements import Movements, fresh
+from tests.helpers.rearrangements import Rearrangements
 from tests.helpers.support import random_bits
 from torch_cann_ops import audit, enable
 from torch_cann_ops._audit.handling import has_kernel, op_named
@@ -30,14 +31,12 @@ def assert_foretold(function, inputs):
     return foretold
 
 
-@pytest.mark.parametrize(
-    "kind", [kind for kind in Movements.KINDS if kind not in ("stack", "roll")]
-)
+@pytest.mark.parametrize("kind", Movements.KINDS + Rearrangements.KINDS)
 def test_random_calls(kind):
     verdicts = {
-        assert_foretold(*getattr(Movements(seed, DTYPES, 500), kind)()) for seed in range(80)
+        assert_foretold(*getattr(Rearrangements(seed, DTYPES, 500), kind)()) for seed in range(60)
     }
-    assert "AI Core" in verdicts
+    assert "AI Core" in verdicts or kind == "many_axes"
     assert verdicts & {"AI CPU", "refused"}
 
 

@@ -7,8 +7,11 @@ import pytest
 import torch
 import torch_npu
 
+from tests import fake_cann
+from tests.helpers.host_arithmetic import host_arithmetic
 from tests.helpers.launches import apis, attempt, verdicts
 from tests.helpers.movements import Movements, fresh
+from tests.helpers.rearrangements import Rearrangements
 from tests.helpers.support import bytes_of, random_bits, reaching_aclnn, to_device
 from torch_cann_ops import calls_taken, enable, sliced
 from torch_cann_ops._chip.routes import ENGINES
@@ -48,38 +51,59 @@ def on_the_cpu(function, inputs, kind):
     integer = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}.get(
         dtype.itemsize, dtype
     )
-    moves_only = kind not in ("fill", "pad")
+    has_a_mask = dtype == torch.bool and kind in ("masked_scatter", "where")
+    moves_only = kind not in ("fill", "pad", "masked_fill") and not has_a_mask
     inputs = [
         x.view(integer) if x.dtype == dtype and moves_only else x for x in fresh(inputs, "cpu")
     ]
     return function(*inputs), inputs
 
 
-@pytest.mark.parametrize(
-    "kind", [kind for kind in Movements.KINDS if kind not in ("stack", "roll")]
-)
+def has_masked_fill(dtype):
+    """On the CPU."""
+    return dtype not in (torch.uint16, torch.uint32, torch.uint64) and "float8" not in str(dtype)
+
+
+def attempt_counting_waits(function, inputs):
+    def counted(*inputs):
+        before = fake_cann.counter("host_copies") + fake_cann.counter("syncs")
+        try:
+            return function(*inputs)
+        finally:
+            waits.append(fake_cann.counter("host_copies") + fake_cann.counter("syncs") - before)
+
+    waits = []
+    return *attempt(counted, inputs), waits[0]
+
+
+@pytest.mark.parametrize("kind", Movements.KINDS + Rearrangements.KINDS)
 def test_random_calls_get_right_bytes_and_never_a_worse_engine(kind):
     cured = 0
-    for seed in range(150):
-        function, inputs = getattr(Movements(seed, DTYPES, 2000), kind)()
-        before, native_calls, native = attempt(function, fresh(inputs, "npu"))
+    is_basic = kind in Movements.KINDS
+    for seed in range(150 if is_basic else 100):
+        function, inputs = getattr(Rearrangements(seed, DTYPES, 2000), kind)()
+        before, native_calls, native, waits = attempt_counting_waits(function, fresh(inputs, "npu"))
         moved = fresh(inputs, "npu")
         calls_taken(reset=True)
         with enable():
-            after, calls, result = attempt(function, moved)
+            after, calls, result, our_waits = attempt_counting_waits(function, moved)
+        assert our_waits <= waits, seed
         if not calls_taken():
             assert [(s["api"], s["args"]) for s in calls] == [
                 (s["api"], s["args"]) for s in native_calls
             ]
         elif before == after:
             assert on_the_ai_cpu(calls) < on_the_ai_cpu(native_calls), seed
-        is_left_alone = IS_310P and before == "AI CPU" and kind not in READS
         assert not (IS_310P and before == "AI CPU" and kind in WRITES and calls_taken()), seed
-        assert on_the_ai_cpu(calls) <= 1 or IS_310P, seed
         assert ENGINES.index(after) <= ENGINES.index(before), seed
-        assert after == "AI Core" or kind in WRITES or is_left_alone, seed
-        assert after != "refused", seed
+        if is_basic:
+            is_left_alone = IS_310P and before == "AI CPU" and kind not in READS
+            assert on_the_ai_cpu(calls) <= 1 or IS_310P, seed
+            assert after == "AI Core" or kind in WRITES or is_left_alone, seed
+            assert after != "refused", seed
         cured += after != before
+        if after == "refused" or (kind == "masked_fill" and not has_masked_fill(inputs[0].dtype)):
+            continue
         expected, changed = on_the_cpu(function, inputs, kind)
         np.testing.assert_array_equal(bytes_of(result), bytes_of(expected), strict=True)
         assert result.dtype == inputs[0].dtype
@@ -89,7 +113,49 @@ def test_random_calls_get_right_bytes_and_never_a_worse_engine(kind):
             for x in (moved[0], changed[0])
         ]
         np.testing.assert_array_equal(*map(bytes_of, whole))
-    assert cured > (0 if IS_310P else 10)
+    assert cured > (0 if IS_310P or not is_basic else 10)
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.complex64], ids=str)
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])
+def test_an_op_that_torch_npu_serves_whole_is_reached(dtype, mode):
+    x = torch.randn(4, 3, dtype=dtype)
+    moved = x.npu()
+    with mode():
+        assert attempt(lambda: moved.repeat_interleave(2, 1), [])[0] == "refused"
+        with enable():
+            engine, _, result = attempt(lambda: moved.repeat_interleave(2, 1), [])
+    assert (engine, result.cpu().tolist()) == ("AI Core", x.repeat_interleave(2, 1).tolist())
+
+
+def test_that_op_is_reached_under_autograd_and_has_its_gradient():
+    x, weights = torch.randn(4, 3, dtype=torch.float64), torch.randn(4, 6, dtype=torch.float64)
+    moved = x.npu().requires_grad_()
+    calls_taken(reset=True)
+    with enable(), host_arithmetic():
+        moved.repeat_interleave(2, 1).backward(weights.npu())
+    assert calls_taken()["repeat_interleave"] == 1
+    assert torch.equal(moved.grad.cpu(), weights.view(4, 3, 2).sum(2))
+
+
+@pytest.mark.parametrize(
+    ("tokens", "engine", "launches"), [(1024, "AI Core", 20), (1023, "AI CPU", 1)]
+)
+def test_columns_are_written_one_by_one_where_they_repay_the_launches(tokens, engine, launches):
+    x, y = torch.rand(tokens, 64), torch.rand(tokens, 20)
+    moved = [x.npu(), y.npu()]
+    with enable():
+        found, calls, _ = attempt(lambda x, y: x[:, 1:60:3].copy_(y), moved)
+    x[:, 1:60:3] = y
+    assert (found, len(calls), torch.equal(moved[0].cpu(), x)) == (engine, launches, True)
+
+
+def test_a_scatter_of_pairs_is_left_alone_since_repeated_indices_could_mix_their_halves():
+    x, index = torch.zeros(4, dtype=torch.complex128).npu(), torch.tensor([1, 1]).npu()
+    calls_taken(reset=True)
+    with enable():
+        assert attempt(lambda: x.scatter(0, index, x), [])[0] != "AI Core"
+    assert "scatter_" not in calls_taken()
 
 
 def test_backward_is_cured_too():
