@@ -47,6 +47,10 @@ def _parser() -> argparse.ArgumentParser:
 def _measure(name: str, suite: Mapping[str, Any], options: argparse.Namespace) -> dict[str, Any]:
     if options.suite == "compiled":
         return compiled.measure(name, options.rounds, options.backward)
+    if options.suite == "small-calls" and options.device == "npu":
+        from benchmarks import npu
+
+        return npu.measure_small_call(name, options.rounds)
     if options.suite in switched.SUITES:
         return switched.measure(options.suite, name, options.rounds)
     if options.suite == "wrappers":
@@ -82,7 +86,7 @@ def main() -> None:
     options = parser.parse_args()
     if options.rounds < 2 or options.threads < 1 or options.scale < 1:
         parser.error("--rounds must be at least 2, and --threads and --scale at least 1")
-    only_device = "npu" if options.suite == "cures" else "cpu"
+    only_device = {"cures": "npu", "small-calls": options.device}.get(options.suite, "cpu")
     suite: Mapping[str, Any]
     if options.suite in workloads.SUITES:
         suite = {workload.name: workload for workload in workloads.load(options.suite)}

@@ -10,6 +10,7 @@ import torch
 import torch_npu
 
 from benchmarks.cpu import training_calls
+from benchmarks.other_blocks import SMALL_CALLS
 from benchmarks.switched import SWITCHES, on_and_off
 from benchmarks.timing import Call, interleaved
 from benchmarks.workloads import Workload
@@ -87,3 +88,11 @@ def measure_cure(cure: Cure, rounds: int) -> dict[str, Any]:
             with SWITCHES["ours"]():
                 return dict(interleaved({"ours": call}, rounds, stopwatch))
         return on_and_off(call, rounds, stopwatch)
+
+
+def measure_small_call(name: str, rounds: int) -> dict[str, Any]:
+    """Host time of a call that `enable()` passes on to torch_npu."""
+    function, make_input = SMALL_CALLS[name]
+    x = make_input().to("npu")
+    with fake_cann.kernels_skipped() if fake_cann.ACTIVE else contextlib.nullcontext():
+        return on_and_off(lambda: function(x), rounds, _host_seconds)

@@ -38,7 +38,8 @@ class Block(nn.Module):
         q, k, v = self.qkv(normal).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         if self.rotary:
             angles = torch.outer(
-                torch.arange(q.shape[2]), 0.9 ** torch.arange(q.shape[3] // 2)
+                torch.arange(q.shape[2], device=x.device),
+                0.9 ** torch.arange(q.shape[3] // 2, device=x.device),
             ).repeat(1, 2)
             q, k = (part * angles.cos() + rotate_half(part) * angles.sin() for part in (q, k))
         mixed = functional.scaled_dot_product_attention(q, k, v, is_causal=self.rotary)

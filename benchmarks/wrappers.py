@@ -1,4 +1,4 @@
-"""`sliced`, `memory_format` and `audit`, each beside the native code that does the same work."""
+"""`sliced`, `memory_format`, `audit` and the pretend NPU, each beside plain code for the same work."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from torch.nn import functional
 from benchmarks.blocks import Maker, channels_last, floats
 from benchmarks.programs import Block
 from benchmarks.timing import interleaved
-from torch_cann_ops import audit, flip, sliced
+from torch_cann_ops import audit, flip, pretend_npu, sliced
 
 Function = Callable[[Tensor], Tensor]
 
@@ -29,11 +29,24 @@ def _assign_natively(x: Tensor) -> Tensor:
     return target
 
 
-def _training_step(width: int, tokens: int) -> tuple[Function, Function, Maker]:
-    network = torch.nn.Sequential(*(Block(width, 4, rotary=True) for _ in range(4)))
+def _training_step(width: int, device: str = "cpu") -> Function:
+    torch.manual_seed(0)
+    network = torch.nn.Sequential(*(Block(width, 4, rotary=True) for _ in range(4))).to(device)
 
     def step(x: Tensor) -> Tensor:
-        return torch.autograd.grad(network(x).sum(), list(network.parameters()))[0]
+        loss = network(x.to(device)).sum()
+        return torch.autograd.grad(loss, list(network.parameters()))[0].cpu()
+
+    return step
+
+
+def _pretended(width: int, tokens: int) -> tuple[Function, Function, Maker]:
+    pretend_npu()
+    return _training_step(width, "npu"), _training_step(width), floats(2, tokens, width)
+
+
+def _audited(width: int, tokens: int) -> tuple[Function, Function, Maker]:
+    step = _training_step(width)
 
     def audited(x: Tensor) -> Tensor:
         with audit(soc="A2"):
@@ -58,8 +71,11 @@ PAIRS: dict[str, Callable[[], tuple[Function, Function, Maker]]] = {
         lambda x: functional.max_pool2d(x.flip(-1), 2),
         channels_last(floats(4, 64, 56, 56)),
     ),
-    "audited-step-tiny": lambda: _training_step(64, 16),
-    "audited-step-small": lambda: _training_step(256, 128),
+    "audited-step-tiny": lambda: _audited(64, 16),
+    "audited-step-small": lambda: _audited(256, 128),
+    # These come last, since pretending cannot be undone.
+    "pretended-step-tiny": lambda: _pretended(64, 16),
+    "pretended-step-small": lambda: _pretended(256, 128),
 }
 
 
