@@ -1,4 +1,4 @@
-"""`sliced`, `memory_format`, `audit` and the pretend NPU, each beside plain code for the same work."""
+"""`sliced`, `memory_format`, `audit` and the pretend NPU, each beside plain code."""
 
 from __future__ import annotations
 

@@ -12,6 +12,7 @@
 #include "aten/operands.h"
 #include "aten/signature.h"
 #include "audit/nodes.h"
+#include "audit/python_error.h"
 
 namespace cann_ops::audit {
 namespace {
@@ -30,6 +31,7 @@ enum Handling : uint8_t {
 
 // What Python says of a call that need not be shown to it again.
 enum Outcome : uint8_t { kAskAgain, kFineOnTheHost, kFineOnAnNpu, kNoCall };
+constexpr int kOnThisStackOnly = 4;  // is added to one
 
 // One audit. A slot is reused and never freed, so that a callback takes no lock.
 struct Watch {
@@ -41,6 +43,8 @@ std::array<Watch, 64> watches;
 std::atomic<uint64_t> open_slots;
 aten::SignatureCache known_outcomes;
 at::CallbackHandle callback;
+std::atomic<uint64_t (*)()> stack_hasher;  // the shortcut library's, which has Python's headers
+std::atomic<uint64_t> epoch;               // Python forgets its places when the last audit closes
 
 struct Op {
   c10::OperatorHandle handle;
@@ -65,6 +69,7 @@ struct Thread {
   uint64_t first_unnoted_node = 0;
   std::exception_ptr interruption;
   std::unordered_map<const char*, Op> ops;
+  std::unordered_map<uint64_t, int64_t> places;  // by `stack_key`
 };
 thread_local Thread this_thread;
 
@@ -76,6 +81,7 @@ struct Context : at::ObserverContext {
   int exceptions = 0;
   uint64_t signature = 0;
   uint64_t slots_to_ask = 0;
+  uint64_t stack = 0;
   Stack arguments;
 };
 
@@ -96,10 +102,32 @@ int64_t ask(const c10::OperatorHandle& op, Stack arguments, int64_t if_interrupt
   return answer;
 }
 
+// Equal for two calls that Python would give one place. Zero if that cannot be told.
+uint64_t stack_key() {
+  const auto hasher = stack_hasher.load();
+  if (hasher == nullptr) {
+    return 0;
+  }
+  aten::Signature key;
+  key.add(hasher());
+  key.add(this_thread.forward_place);
+  key.add(epoch.load());
+  return key.value();
+}
+
 int64_t present_place() {
   static const c10::OperatorHandle op = aten::python_op("cann_internal::audit_place");
+  constexpr size_t kMostPlaces = 1 << 14;
   if (!this_thread.place || !this_thread.scope.is_in_aten_op) {
-    this_thread.place = ask(op, {this_thread.forward_place}, -1);
+    auto& places = this_thread.places;
+    if (places.size() >= kMostPlaces) {
+      places.clear();
+    }
+    const uint64_t key = stack_key();
+    const auto found = key == 0 ? places.end() : places.find(key);
+    this_thread.place = found != places.end()
+                            ? found->second
+                            : places[key] = ask(op, {this_thread.forward_place}, -1);
   }
   return *this_thread.place;
 }
@@ -192,8 +220,9 @@ struct Survey {
   }
 };
 
-uint64_t signature_for(const Context& context, const Watch& watch) {
+uint64_t signature_for(const Context& context, const Watch& watch, uint64_t stack = 0) {
   aten::Signature signature;
+  signature.add(stack);
   signature.add(context.signature);
   signature.add(watch.chip.load());
   return signature.value();
@@ -230,7 +259,12 @@ void begin_call(const at::RecordFunction& record, uint64_t slots, Context& conte
   context.signature = survey.signature.value();
   for (; slots != 0; slots &= slots - 1) {
     Watch& watch = watches[__builtin_ctzll(slots)];
-    if (const int outcome = known_outcomes.find(signature_for(context, watch))) {
+    int outcome = known_outcomes.find(signature_for(context, watch));
+    if (outcome == kAskAgain) {
+      context.stack = stack_key();
+      outcome = known_outcomes.find(signature_for(context, watch, context.stack));
+    }
+    if (outcome != kAskAgain) {
       ++watch.outcomes[outcome];
     } else {
       context.slots_to_ask |= slots & -slots;
@@ -282,20 +316,28 @@ c10::IValue as_list(c10::ArrayRef<c10::IValue> values) {
 
 void end_call(const at::RecordFunction& record, const Context& context) {
   static const c10::OperatorHandle judge = aten::python_op("cann_internal::audit_call");
+  const bool raised = std::uncaught_exceptions() > context.exceptions;
+  std::optional<PythonErrorSetAside> pending;
+  if (raised) {
+    pending.emplace();
+  }
   const uint64_t first = std::max(context.first_node, this_thread.first_unnoted_node);
   if (const uint64_t end = at::sequence_number::peek(); first < end) {
     note_nodes(first, end, {present_place(), context.hides_its_nodes});
     this_thread.first_unnoted_node = end;
   }
-  const bool raised = std::uncaught_exceptions() > context.exceptions;
   for (uint64_t slots = context.slots_to_ask; slots != 0; slots &= slots - 1) {
     const int slot = __builtin_ctzll(slots);
-    const int64_t outcome = ask(
+    const int64_t answer = ask(
         judge,
         {slot, context.op->name, static_cast<int64_t>(context.signature),
          as_list(context.arguments), as_list(record.outputs()), raised, this_thread.forward_place},
         kAskAgain);
-    known_outcomes.keep(signature_for(context, watches[slot]), static_cast<int>(outcome));
+    const int outcome = static_cast<int>(answer % kOnThisStackOnly);
+    const uint64_t stack = answer >= kOnThisStackOnly ? context.stack : 0;
+    if (answer < kOnThisStackOnly || stack != 0) {
+      known_outcomes.keep(signature_for(context, watches[slot], stack), outcome);
+    }
     ++watches[slot].outcomes[outcome];
   }
 }
@@ -332,6 +374,7 @@ int64_t open_watch(const std::string& soc, bool all_threads) {
 void close_watch(int64_t slot) {
   if ((open_slots &= ~(uint64_t{1} << slot)) == 0) {
     at::removeCallback(callback);
+    ++epoch;
   }
 }
 
@@ -339,6 +382,9 @@ void close_watch(int64_t slot) {
 
 TORCH_LIBRARY_FRAGMENT(cann_internal, library) {
   library.def("open_watch(str soc, bool all_threads) -> int", open_watch);
+  library.def("set_stack_hasher(int address) -> ()", [](int64_t address) {
+    stack_hasher = reinterpret_cast<uint64_t (*)()>(address);  // NOLINT(performance-no-int-to-ptr)
+  });
   library.def("close_watch(int slot) -> ()", close_watch);
   library.def("fine_calls(int slot, bool on_npu) -> int", [](int64_t slot, bool on_npu) {
     return watches.at(slot).outcomes[on_npu ? kFineOnAnNpu : kFineOnTheHost].load();

@@ -4,6 +4,7 @@
 #include <ATen/ScalarOps.h>
 #include <torch/csrc/Exceptions.h>
 
+#include "aten/signature.h"
 #include "ops/all.h"
 #include "python/arguments.h"
 
@@ -180,6 +181,31 @@ PyObject* set_small_item(PyObject* /*module*/, PyObject* const* arguments, Py_ss
   END_HANDLE_TH_ERRORS
 }
 
+// Lets audit() tell that a call comes from a known place without running Python code.
+uint64_t hash_of_the_stack() {
+  const pybind11::gil_scoped_acquire held;
+  aten::Signature hash;
+  PyFrameObject* frame = PyEval_GetFrame();
+  Py_XINCREF(frame);
+  while (frame != nullptr) {
+    PyCodeObject* const code = PyFrame_GetCode(frame);
+    hash.add(code);
+#if PY_VERSION_HEX >= 0x030B0000
+    hash.add(PyFrame_GetLasti(frame));
+#else
+    hash.add(frame->f_lasti);
+#endif
+    Py_DECREF(code);
+    PyFrameObject* const inner = std::exchange(frame, PyFrame_GetBack(frame));
+    Py_DECREF(inner);
+  }
+  return hash.value();
+}
+
+PyObject* stack_hasher(PyObject* /*module*/, PyObject* const* /*arguments*/, Py_ssize_t /*count*/) {
+  return PyLong_FromVoidPtr(reinterpret_cast<void*>(hash_of_the_stack));
+}
+
 PyMethodDef method(const char* name,
                    PyObject* (*function)(PyObject*, PyObject* const*, Py_ssize_t)) {
   return {name, reinterpret_cast<PyCFunction>(function), METH_FASTCALL, nullptr};
@@ -196,6 +222,7 @@ PyMODINIT_FUNC PyInit_cann_ops_shortcut() {
                                   method("strided_slice", slice<StridedSlice>),
                                   method("get_item", get_item),
                                   method("set_small_item", set_small_item),
+                                  method("stack_hasher", stack_hasher),
                                   {}};
   static PyModuleDef module{PyModuleDef_HEAD_INIT, "cann_ops_shortcut", nullptr, -1, methods};
   return PyModule_Create(&module);

@@ -164,6 +164,16 @@ def test_a_pending_backward_still_notices_a_write_in_inference_mode():
         y.backward()
 
 
+def test_a_python_error_inside_an_op_reaches_the_program():
+    def refuse(_):
+        raise KeyError("from a hook")
+
+    x = torch.ones(11, 13, requires_grad=True)
+    hooks = torch.autograd.graph.saved_tensors_hooks(refuse, refuse)
+    with audit(), hooks, pytest.raises(KeyError, match="from a hook"):
+        x * x
+
+
 def test_only_the_blocks_own_thread_is_watched():
     x = torch.ones(3, dtype=torch.bfloat16)
     with audit() as report, ThreadPoolExecutor(1) as pool:

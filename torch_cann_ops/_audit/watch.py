@@ -22,11 +22,11 @@ from torch_cann_ops._audit.report import SYNC, Report
 from torch_cann_ops._audit.sighting import Sighting, sight
 from torch_cann_ops._chip.names import resolve_soc
 from torch_cann_ops._chip.routes import UNKNOWN
-from torch_cann_ops._native.load import internal
+from torch_cann_ops._native.load import SHORTCUT, internal
 from torch_cann_ops._pretend import is_pretending
 
 # The observer's Outcome. It counts the fine calls itself, and shows only the first of a signature.
-_ASK_AGAIN, _FINE_ON_THE_HOST, _FINE_ON_AN_NPU, _NO_CALL = range(4)
+_ASK_AGAIN, _FINE_ON_THE_HOST, _FINE_ON_AN_NPU, _NO_CALL, _ON_THIS_STACK_ONLY = range(5)
 _MOST_SIGHTINGS = 1 << 14
 
 
@@ -38,16 +38,17 @@ class _Watch:
     def count(self, sighting: Sighting, forward_place: int) -> int:
         ledger = self.report._ledgers[sighting.on_npu]
         ledger.saw_double |= sighting.is_double
-        if not sighting.findings and sighting.engine != UNKNOWN and sighting.is_reusable:
-            fine = _FINE_ON_AN_NPU if sighting.on_npu else _FINE_ON_THE_HOST
-            return _NO_CALL if sighting.engine is None else fine
-        if self.report._is_for_npu > sighting.on_npu:
-            return _ASK_AGAIN
         findings = [
             finding
             for finding in sighting.findings
             if sighting.on_npu or not lines.is_host_work(finding.verdict == SYNC)
         ]
+        if not findings and sighting.engine != UNKNOWN and sighting.is_reusable:
+            fine = _FINE_ON_AN_NPU if sighting.on_npu else _FINE_ON_THE_HOST
+            outcome = _NO_CALL if sighting.engine is None else fine
+            return outcome + _ON_THIS_STACK_ONLY * bool(sighting.findings)
+        if self.report._is_for_npu > sighting.on_npu:
+            return _ASK_AGAIN
         place = lines.place_of(lines.present_number(forward_place) if findings else -1)
         with _lock:
             if sighting.engine == UNKNOWN:
@@ -98,6 +99,8 @@ def _leave_to_the_parent() -> None:
     _open.clear()
 
 
+if SHORTCUT:
+    internal("set_stack_hasher")(SHORTCUT.stack_hasher())
 os.register_at_fork(after_in_child=_leave_to_the_parent)
 _library = torch.library.Library("cann_internal", "FRAGMENT")
 for _schema, _function in {
