@@ -75,7 +75,7 @@ def milliseconds(loader: Callable[[Tensor], Tensor], frames: Tensor) -> float:
 
 
 def main() -> None:
-    """Times the loading, trains with the switch off and on, and audits one step."""
+    """Times the loading, and trains with the switch off and on."""
     torch.manual_seed(0)
     frames, _ = stripes(4, 640)
     assert torch.equal(load(frames), load_with_sliced(frames))
@@ -94,10 +94,6 @@ def main() -> None:
     assert enabled == plain
     print(f"\n2. Training on {device}: loss {plain[0]:.4f} -> {plain[-1]:.4f}")
     print("   With enable(), the loss is the same at every step.")
-
-    with torch_cann_ops.audit(soc="A2") as report:
-        train(model, frames, labels, steps=1)
-    print(f"\n3. {report}")
 
 
 if __name__ == "__main__":

@@ -29,4 +29,10 @@ def test_the_example():
     output = run_python(None, "examples/train_tiny_net.py", env=env).stdout
     first, last = map(float, re.search(r"cpu: loss (\S+) -> (\S+)", output).groups())
     assert last < first / 4
-    assert re.search(r"AI CPU +examples/train_tiny_net.py:\d+ +flip", output)
+
+
+@pytest.mark.slow
+def test_the_example_for_an_npu():
+    command = "-m", "torch_cann_ops", "audit", "--pretend-npu", "examples/for_an_npu.py"
+    output = run_python(None, *command).stdout
+    assert "0 lines will fail and 3 are slow. enable() cures 0 of the failing and 2 of" in output
