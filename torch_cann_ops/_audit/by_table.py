@@ -41,7 +41,8 @@ def of_cast(family: str, source: torch.dtype, target: torch.dtype) -> Verdict:
         return Verdict(REFUSED, reason, "cast", "reports", dtype=torch.bfloat16)
     engine = engine_of_cast(family, source, target)
     reason = f"{what} is refused" if engine == REFUSED else f"{what} has no AI Core kernel"
-    return Verdict(engine, reason, "cast", dtype=target if source in _COMMON else source)
+    rarer = max(source, target, key=lambda dtype: (*_COMMON, dtype).index(dtype))
+    return Verdict(engine, reason, "cast", dtype=rarer)
 
 
 def _promoted(operands: list[Any]) -> torch.dtype:
