@@ -37,6 +37,7 @@ def command(folder, *arguments):
         ("os.chdir('/'); sys.exit(3)", 3, [], False),
         ("threading.Timer(0.2, lambda: x[[0]]).start()", 1, ["refused"], True),
         ("os.fork() or x[[0]].sum() + os._exit(0); os.wait()", 0, [], True),
+        ("x[[0]]; sys.exit(256)", 1, ["refused"], False),
     ],
 )
 def test_a_script(body, status, verdicts, is_complete, tmp_path):

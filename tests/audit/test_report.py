@@ -39,6 +39,19 @@ def test_silence_says_what_was_not_judged():
     assert "Not judged: 1 (add 1)." in str(report)
 
 
+def test_an_audit_that_saw_nothing_gives_no_all_clear():
+    with audit() as report:
+        pass
+    assert "nothing can be said: no call was seen." in str(report)
+
+
+def test_printing_is_only_a_wait():
+    x = torch.rand(3).double()
+    with audit() as report:
+        repr(x)
+    assert (report.findings, bool(report.syncs)) == ([], True)
+
+
 def test_a_cause_of_many_lines_is_said_once():
     x = torch.ones(2, 2, dtype=torch.bfloat16)
     with audit("310P") as report:

@@ -35,4 +35,4 @@ def test_the_example():
 def test_the_example_for_an_npu():
     command = "-m", "torch_cann_ops", "audit", "--pretend-npu", "examples/for_an_npu.py"
     output = run_python(None, *command).stdout
-    assert "0 lines will fail and 3 are slow. enable() cures 0 of the failing and 2 of" in output
+    assert "0 lines will fail and 3 are slow. enable() cures 2 of the slow." in output

@@ -28,6 +28,7 @@ _BY_CAUSE = {
     "no-kernel": f"build it from other ops, or {_ON_THE_HOST}",
 }
 _BY_OP = {
+    ("aten::multinomial", "arguments"): "draw for a larger batch at once, or on the CPU",
     ("aten::gather", "size"): "gather from smaller pieces, or take whole rows with index_select",
     ("aten::fill_", "strides"): "use masked_fill or torch.where on the whole tensor",
     ("aten::zero_", "strides"): "use masked_fill or torch.where on the whole tensor",
@@ -53,7 +54,9 @@ def _another_dtype(verdict: Verdict, family: str) -> str:
     if verdict.dtype.is_complex:
         return f"work on torch.view_as_real of it, since {fast[0]} runs on the AI Core"
     exact = ", which holds whole numbers up to 2**24" * (is_integer and fast[-1] == "float32")
-    return f"the AI Core runs it in {' or '.join(fast)}{exact}"
+    return (
+        f"the AI Core runs it in {', '.join(fast[:-1])}{' or ' * (len(fast) > 1)}{fast[-1]}{exact}"
+    )
 
 
 def _another_cast(dtype: torch.dtype) -> str:

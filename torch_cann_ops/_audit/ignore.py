@@ -27,7 +27,9 @@ def checked(ignore: Patterns | None) -> tuple[str, ...]:
 
 def matches(pattern: str, op: str, file: str, line: int) -> bool:
     """A glob may leave out the line, and any of the folders above the file."""
-    if any(fnmatchcase(name, pattern) for name in (op, op.partition("::")[2])):
+    if any(
+        fnmatchcase(name, pattern.removeprefix("torch.")) for name in (op, op.partition("::")[2])
+    ):
         return True
     pattern = pattern.removeprefix(f".{os.sep}").replace("[", "[[]")
     return any(

@@ -41,7 +41,7 @@ class Layouts:
             refuses = (
                 call.op in _TAKE_A_FORMAT
                 and call.args["memory_format"] in CHANNELS_LAST
-                and all(x.is_meta for x in call.inputs or call.results)
+                and any(x.is_meta for x in [*call.inputs, *call.results])
                 and torch._C._current_autograd_node() is None
             )
         if refuses:

@@ -104,3 +104,13 @@ def is_host_work(only_waits: bool) -> bool:
         only_waits &= _owner_of(file) == _PLUMBING
         frame = frame.f_back
     return False
+
+
+def is_printing() -> bool:
+    """Whether torch is formatting a tensor. The wait for it outweighs any slow kernel there."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and _owner_of(frame.f_code.co_filename) == _PLUMBING:
+        if frame.f_code.co_filename == torch._tensor_str.__file__:
+            return True
+        frame = frame.f_back
+    return False

@@ -96,6 +96,7 @@ class Report:
         self._ignore = ignore
         self._ledgers = Ledger(), Ledger()  # by whether the calls were on an NPU
         self._is_only_for_npu = False
+        self._saw_other_processes = False
         # While the audit is open, the observer holds the counts of the calls that were fine.
         self._fine_calls: Callable[[bool], int] | None = None
 

@@ -67,6 +67,11 @@ def _lines(findings: Iterable[Finding]) -> set[tuple[str, int]]:
 
 def _answer(report: Report, findings: Sequence[Finding]) -> str:
     chip = f"On {report.soc} ({family_of(report.soc)})"
+    if not (findings or report.judged or report.not_judged):
+        return (
+            f"{chip}, nothing can be said: no call was seen{' on the NPU' * report._is_for_npu}. "
+            "Other processes are not watched."
+        )
     if not findings:
         among = f" among the calls judged, but {report.not_judged:,} could not be"
         return f"{chip}, no line will fail and none is slow{among * bool(report.not_judged)}."
@@ -75,10 +80,11 @@ def _answer(report: Report, findings: Sequence[Finding]) -> str:
     slow = _lines(findings) - failing
     cured_failing = failing - _lines(f for f in refusals if not f.fixed_by_enable)
     cured_slow = slow - _lines(f for f in findings if not f.fixed_by_enable)
+    kinds = [(cured_failing, failing, "failing"), (cured_slow, slow, "slow")]
+    cures = " and ".join(f"{len(cured):,} of the {word}" for cured, lines, word in kinds if lines)
     return (
         f"{chip}, {_count(len(failing), 'line')} will fail and {len(slow):,} "
-        f"{'is' if len(slow) == 1 else 'are'} slow. enable() cures {len(cured_failing):,} of the "
-        f"failing and {len(cured_slow):,} of the slow."
+        f"{'is' if len(slow) == 1 else 'are'} slow. enable() cures {cures}."
     )
 
 
@@ -110,7 +116,7 @@ def _said_once(cause: str, findings: Sequence[Finding]) -> str:
 
 
 def _indented(rows: list[list[str]], left_out: int, attribute: str) -> str:
-    more = [f"... and {left_out:,} more, in `{attribute}`."] * (left_out > 0)
+    more = [f"... and {left_out:,} more, in `report.{attribute}` and in --json."] * (left_out > 0)
     return "\n".join(f"  {line}" for line in [*table(rows).splitlines(), *more])
 
 
@@ -154,6 +160,8 @@ def _footer(report: Report, findings: Sequence[Finding]) -> Iterator[str]:
             "On an NPU, .double() gives float32, so some float64 findings may not occur there. "
             "--pretend-npu follows that rule."
         )
+    if report._saw_other_processes:
+        yield "Other processes ran meanwhile, and were not watched."
     yield "Verdicts rest on the planning code of CANN 9.0, which was run. Its kernels were not."
     yield from notes_on(report.soc)
 

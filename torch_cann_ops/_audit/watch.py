@@ -21,13 +21,14 @@ from torch_cann_ops._audit.layouts import Layouts
 from torch_cann_ops._audit.report import SYNC, Report
 from torch_cann_ops._audit.sighting import Sighting, sight
 from torch_cann_ops._chip.names import resolve_soc
-from torch_cann_ops._chip.routes import UNKNOWN
+from torch_cann_ops._chip.routes import AI_CPU, UNKNOWN
 from torch_cann_ops._native.load import SHORTCUT, internal
 from torch_cann_ops._pretend import is_pretending
 
 # The observer's Outcome. It counts the fine calls itself, and shows only the first of a signature.
 _ASK_AGAIN, _FINE_ON_THE_HOST, _FINE_ON_AN_NPU, _NO_CALL, _ON_THIS_STACK_ONLY = range(5)
 _MOST_SIGHTINGS = 1 << 14
+_WORK_SECONDS = 0.5  # less than a child that imports torch takes
 
 
 class _Watch:
@@ -41,7 +42,8 @@ class _Watch:
         findings = [
             finding
             for finding in sighting.findings
-            if sighting.on_npu or not lines.is_host_work(finding.verdict == SYNC)
+            if (sighting.on_npu or not lines.is_host_work(finding.verdict == SYNC))
+            and not (finding.verdict == AI_CPU and lines.is_printing())
         ]
         if not findings and sighting.engine != UNKNOWN and sighting.is_reusable:
             fine = _FINE_ON_AN_NPU if sighting.on_npu else _FINE_ON_THE_HOST
@@ -118,6 +120,7 @@ def watching(report: Report, all_threads: bool) -> Iterator[Report]:
     """Fills the report with the calls of the block."""
     report._is_only_for_npu = is_pretending()
     with running_eagerly():
+        earlier_children = os.times().children_user
         with _lock:
             slot = internal("open_watch")(report.soc, all_threads)
             _open[slot] = _Watch(report)
@@ -128,6 +131,9 @@ def watching(report: Report, all_threads: bool) -> Iterator[Report]:
             report.complete &= isinstance(error, SystemExit) and not error.code
             raise
         finally:
+            report._saw_other_processes = (
+                os.times().children_user > earlier_children + _WORK_SECONDS
+            )
             with _lock:
                 for on_npu, ledger in enumerate(report._ledgers):
                     ledger.judged += report._fine(bool(on_npu))

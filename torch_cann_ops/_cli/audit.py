@@ -101,4 +101,4 @@ def run(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
     print(report, file=stdout)
     if output:
         output.write_text(json.dumps(report.as_dict(), indent=1) + "\n")
-    return status or int(any(finding.verdict == REFUSED for finding in report.findings))
+    return status % 256 or int(any(finding.verdict == REFUSED for finding in report.findings))
