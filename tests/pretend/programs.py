@@ -221,6 +221,28 @@ def torch_npus_functions():
         torch.npu.NPUGraph()
 
 
+def an_encoder_takes_a_padding_mask_in_inference():
+    pretend_npu()
+    encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 8, batch_first=True), 1).eval()
+    x, mask = torch.rand(2, 3, 8), torch.tensor([[0, 0, 1], [0, 0, 0]]).bool()
+    with torch.no_grad():
+        expected = encoder(x, src_key_padding_mask=mask)[:, :2]
+        assert_same(encoder.npu()(x.npu(), src_key_padding_mask=mask.npu())[:, :2], expected)
+
+
+def code_for_cuda_is_transferred():
+    pretend_npu()
+    from torch_npu.contrib import transfer_to_npu  # noqa: F401
+
+    device = torch.device("cuda:0" if torch.cuda.is_available() else "cpu")
+    model = nn.Linear(2, 2).to(device)
+    with torch.autocast("cuda"):
+        y = model(torch.ones(2, device="cuda") + torch.ones(2).cuda() + torch.ones(2).to("cuda"))
+    torch.cuda.synchronize()
+    assert (y.device.type, y.dtype, torch.cuda.device_count()) == ("npu", torch.float16, 1)
+    assert nn.Linear(2, 2).cuda().weight.is_npu
+
+
 def an_audit_judges_the_device_in_every_thread():
     pretend_npu()
     z = torch.rand(3, 2, dtype=torch.complex64)
@@ -239,6 +261,9 @@ def an_audit_judges_the_device_in_every_thread():
         ("a blocking copy to the device", 1),
         ("a blocking copy to the host", 1),
     ]
+    with audit() as report:
+        torch.ones(2, 3, 4, 4).to("npu", memory_format=torch.channels_last)
+    assert [f.cause for f in report.findings] == ["layout"]
     with audit() as report, enable():
         moved[index]
     assert (report.findings, report.judged) == ([], 1)

@@ -70,6 +70,8 @@ def register() -> None:
     _libraries.extend([aten, npu])
     aten.impl("histc", _histc, "PrivateUse1")
     aten.impl("native_dropout", _dropout, "PrivateUse1")
+    # This keeps nn.TransformerEncoder from making nested tensors.
+    aten.impl("_nested_tensor_from_mask_left_aligned", lambda _x, _mask: False, "PrivateUse1")
     for key in ("PrivateUse1", "AutogradPrivateUse1"):
         aten.impl("_thnn_fused_lstm_cell", _lstm_cell, key)
         aten.impl("_thnn_fused_gru_cell", _gru_cell, key)

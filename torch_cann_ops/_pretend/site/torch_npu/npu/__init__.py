@@ -34,7 +34,9 @@ def _yes() -> bool:
     return True
 
 
-init = synchronize = set_compile_mode = set_option = _is_in_bad_fork = _nothing
+init = synchronize = ipc_collect = _nothing
+set_compile_mode = set_option = set_per_process_memory_fraction = _nothing
+is_current_stream_capturing = _is_in_bad_fork = bool  # which gives False
 is_available = is_initialized = is_jit_compile_false = _yes
 
 

@@ -10,12 +10,14 @@ from .devices import DeviceLike, index_of
 
 __all__ = [
     "empty_cache",
+    "get_memory_info",
     "max_memory_allocated",
     "max_memory_reserved",
     "mem_get_info",
     "memory_allocated",
     "memory_reserved",
     "memory_stats",
+    "memory_summary",
     "reset_max_memory_allocated",
     "reset_peak_memory_stats",
 ]
@@ -47,6 +49,13 @@ def memory_stats(device: DeviceLike = None) -> dict[str, int]:
     return {f"{kind}_bytes.all.{when}": counts[when] for kind in kinds for when in counts}
 
 
+def memory_summary(device: DeviceLike = None, abbreviated: bool = False) -> str:
+    """One line."""
+    return (
+        f"Pretend NPU: {memory_allocated(device):,} bytes, at most {max_memory_allocated(device):,}"
+    )
+
+
 def mem_get_info(device: DeviceLike = None) -> tuple[int, int]:
     """Free and total, where the total is this machine's memory."""
     total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
@@ -54,4 +63,4 @@ def mem_get_info(device: DeviceLike = None) -> tuple[int, int]:
 
 
 memory_reserved, max_memory_reserved = memory_allocated, max_memory_allocated
-reset_max_memory_allocated = reset_peak_memory_stats
+reset_max_memory_allocated, get_memory_info = reset_peak_memory_stats, mem_get_info
