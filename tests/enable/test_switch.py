@@ -269,3 +269,31 @@ def test_torch_is_left_alone_until_one_of_our_ops_is_traced():
     done = run_python(code)
     assert done.stdout == "[1] True False\nFalse True\nTrue False\n"
     assert "leaves copy_ alone" in done.stderr
+
+
+def test_a_stored_switch_holds_inside_its_block_and_may_be_entered_again():
+    with disable():
+        on, off = enable(), disable()
+        with on:
+            with on:
+                assert is_enabled()
+            assert is_enabled()
+            with off:
+                assert not is_enabled()
+            assert is_enabled()
+        assert not is_enabled()
+
+
+def test_a_forked_child_is_rid_of_another_threads_block():
+    code = """
+        import os, threading
+        from torch_cann_ops import disable, enable, is_enabled
+        enable(exclude=["index_put", "copy"])
+        thread = threading.Thread(target=lambda: disable().__enter__())
+        thread.start()
+        thread.join()
+        if os.fork():
+            os.wait()
+        print(is_enabled(), flush=True)
+    """
+    assert run_python(code).stdout == "True\nFalse\n"

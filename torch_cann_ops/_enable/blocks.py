@@ -30,9 +30,6 @@ class Entry:
 _set_switch = internal("set_switch")
 _entries: list[Entry] = []
 _lock = threading.RLock()
-os.register_at_fork(
-    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-)
 
 
 def _apply() -> list[str]:
@@ -40,11 +37,24 @@ def _apply() -> list[str]:
     return list(_set_switch(on, exclude, "cpu" in devices, "npu" in devices, forced))
 
 
-def add(entry: Entry) -> None:
-    """Puts a setting in force, unless it is there already."""
+def _end_other_threads_blocks() -> None:
+    """A forked child lacks the threads that would end them."""
+    _lock.release()
+    for entry in list(_entries):
+        if entry.is_block and entry.thread is not threading.current_thread():
+            remove(entry)
+
+
+os.register_at_fork(
+    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_end_other_threads_blocks
+)
+
+
+def add(entry: Entry, instead_of: Entry | None = None) -> None:
+    """Puts a setting in force."""
     with _lock:
-        if entry in _entries:
-            return
+        if instead_of in _entries:
+            _entries.remove(instead_of)
         for earlier, later in list(itertools.pairwise(_entries)):
             if not earlier.owner() and not later.owner():
                 _entries.remove(earlier)

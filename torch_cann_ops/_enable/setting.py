@@ -39,7 +39,8 @@ def _chosen(argument: str, given: Names, known: list[str], default: list[str]) -
     values: Any = [given] if is_one else given
     names = []
     for value in values:
-        names.append(str(value) if isinstance(value, torch.device) else op_name(value))
+        name = str(value) if isinstance(value, torch.device) else op_name(value)
+        names.append(f"{name}_" if f"{name}_" in known else name)
         if names[-1] not in known:
             raise ValueError(
                 f"enable: {argument} must hold names from {', '.join(known)}, but got {value!r}"

@@ -34,14 +34,19 @@ class Switched(contextlib.AbstractContextManager[None]):
 
     def __init__(self, setting: Setting) -> None:
         self._entry = blocks.Entry(setting, weakref.ref(self))
+        self._blocks: list[blocks.Entry] = []
         blocks.add(self._entry)
 
     def __enter__(self) -> None:
-        self._entry.is_block = True
-        _uncompiled(blocks.add, self._entry)
+        _uncompiled(self._begin_a_block)
+
+    def _begin_a_block(self) -> None:
+        block = blocks.Entry(self._entry.setting, self._entry.owner, is_block=True)
+        blocks.add(block, instead_of=self._entry)
+        self._blocks.append(block)
 
     def __exit__(self, *_exception: object) -> None:
-        _uncompiled(blocks.remove, self._entry)
+        _uncompiled(blocks.remove, self._blocks.pop() if self._blocks else self._entry)
 
     def __call__(self, function: Callable[_P, _T]) -> Callable[_P, _T]:
         self.__exit__()
