@@ -3,6 +3,7 @@
 #include <ATen/ops/copy_ops.h>
 
 #include "aten/operands.h"
+#include "aten/table.h"
 
 namespace cann_ops::aten {
 namespace {
@@ -31,6 +32,17 @@ bool is_worth_it(const Work& cure, const Handler& handler, const route::Route& n
   return std::all_of(cure.route().steps.begin(), cure.route().steps.end(), is_listed) &&
          (engine == cann::Engine::kAiCore || engine == cann::Engine::kAiCpu) &&
          (!is_risky || native.verdict.engine == cann::Engine::kRefused);
+}
+
+std::string row_of(const Handler& handler) {
+  for (const Row& row : table()) {
+    for (const Handler& overload : row.overloads) {
+      if (&overload == &handler) {
+        return row.name;
+      }
+    }
+  }
+  return {};
 }
 
 bool is_describable(const c10::IValue& value) {
@@ -108,7 +120,8 @@ at::Tensor serve_on_npu(const Handler& handler, uint64_t signature, Arguments ar
     if (!handler.state->has_warned.exchange(true)) {
       TORCH_WARN(
           "torch_cann_ops could not serve a call of ", handler.op.operator_name().name,
-          ", so torch_npu runs it. To stop trying, name the op in enable(exclude=...) or ",
+          ", so torch_npu runs it. If its arguments are right, you can stop our trying by naming ",
+          row_of(handler), " in enable(exclude=...) or ",
           "TORCH_CANN_OPS_EXCLUDE. This is said once. The cause: ", error.what_without_backtrace());
     }
     return {};
