@@ -8,7 +8,10 @@
 
 namespace cann_ops::aten {
 
-at::Tensor copy_in_fewer_axes(Work& work, const at::Tensor& self, const at::Tensor& source) {
+namespace {
+
+at::Tensor copy_in_a_loop(Work& work, const at::Tensor& self, const at::Tensor& source,
+                          bool over_shortest) {
   constexpr int64_t kMostLaunches = 4096;
   if (self.sizes().size() <= kMaxRank || self.device() != source.device() ||
       !at::is_expandable_to(source.sizes(), self.sizes()) || may_overlap(self, source)) {
@@ -37,11 +40,15 @@ at::Tensor copy_in_fewer_axes(Work& work, const at::Tensor& self, const at::Tens
       axes.push_back(axis);
     }
   }
-  // Looping over the outermost axes leaves the AI Core a dense target, where another choice could
-  // leave it gaps that it cannot write.
   View from{source.storage_offset(), {}, {}};
   View to{self.storage_offset(), {}, {}};
   const size_t kept = std::min(axes.size(), kMaxRank - (self.itemsize() > 8 ? 1 : 0));
+  for (auto end = axes.end(); over_shortest && end > axes.begin() + kept; --end) {
+    const auto shortest =
+        std::min_element(std::reverse_iterator(end), axes.rend(),
+                         [](const Axis& a, const Axis& b) { return a.length < b.length; });
+    std::rotate(shortest.base() - 1, shortest.base(), end);
+  }
   int64_t launches = 1;
   for (size_t dim = axes.size(); dim-- > 0;) {
     if (dim >= kept) {
@@ -68,6 +75,17 @@ at::Tensor copy_in_fewer_axes(Work& work, const at::Tensor& self, const at::Tens
     work.call<at::_ops::copy_>({target, values, false});
   }
   return self;
+}
+
+}  // namespace
+
+// The shortest axes take the fewest launches, but can leave gaps that the AI Core cannot write. The
+// outermost leave it a dense target.
+Cure copy_in_fewer_axes(bool loops_over_shortest) {
+  return [=](Work& work, Arguments arguments) {
+    return copy_in_a_loop(work, arguments[0].toTensor(), arguments[1].toTensor(),
+                          loops_over_shortest);
+  };
 }
 
 }  // namespace cann_ops::aten

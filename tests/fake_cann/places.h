@@ -108,6 +108,9 @@ inline Indexer indexer(const Tensor& source, const std::vector<Tensor>& indices)
     std::transform(own.rbegin(), own.rend(), shape.rbegin(), shape.rbegin(),
                    [](int64_t a, int64_t b) { return std::max(a, b); });
   }
+  if (indexed.empty()) {  // every index is empty
+    return {{0}, [](Ints place) { return place; }};
+  }
   // As in NumPy, the indices' axes take their place if they are adjacent, and else come first.
   const size_t first = indexed.back() - indexed[0] + 1 == indexed.size() ? indexed[0] : 0;
   const size_t end = first + shape.size();

@@ -150,6 +150,13 @@ def test_columns_are_written_one_by_one_where_they_repay_the_launches(tokens, en
     assert (found, len(calls), torch.equal(moved[0].cpu(), x)) == (engine, launches, True)
 
 
+def test_a_copy_of_nine_axes_loops_over_a_short_one():
+    x = torch.rand(*[2] * 8, 50).half().permute(*range(8, -1, -1))
+    with enable():
+        engine, calls, result = attempt(torch.Tensor.contiguous, [to_device(x, "npu")])
+    assert (engine, len(calls), result.cpu().tolist()) == ("AI Core", 2, x.tolist())
+
+
 def test_a_scatter_of_pairs_is_left_alone_since_repeated_indices_could_mix_their_halves():
     x, index = torch.zeros(4, dtype=torch.complex128).npu(), torch.tensor([1, 1]).npu()
     calls_taken(reset=True)
