@@ -4,7 +4,6 @@
 
 #include <cstring>
 
-#include "cpu/kernels/entry.h"
 #include "cpu/threads.h"
 
 namespace cann_ops::cpu {
@@ -15,7 +14,8 @@ constexpr int64_t kGrainBytes = 32 * int64_t{1024};
 
 struct Choice {
   const char* instruction_set;
-  Kernel copy;
+  Kernels kernels;
+  bool spreads = false;
 };
 
 // Following torch's choice lets ATEN_CPU_CAPABILITY=default select the baseline.
@@ -24,20 +24,23 @@ const Choice& kernel() {
 #if defined(__x86_64__)
     const std::string capability = at::get_cpu_capability();
     if (capability == "AVX512" && __builtin_cpu_supports("avx512vbmi")) {
-      return {"AVX2 and AVX-512", [](const char* source, char* target, Axes axes) {
-                if (!avx512::try_spread(source, target, axes)) {
-                  avx2::copy(source, target, axes);
-                }
-              }};
+      static const Kernels narrower = avx2::kernels();
+      Kernels wider = narrower;
+      wider.copy = [](const char* source, char* target, Axes axes) {
+        if (!avx512::try_spread(source, target, axes)) {
+          narrower.copy(source, target, axes);
+        }
+      };
+      return {"AVX2 and AVX-512", wider, true};
     }
     if (capability.rfind("AVX", 0) == 0) {
-      return {"AVX2", avx2::copy};
+      return {"AVX2", avx2::kernels()};
     }
-    return {"SSE2", baseline::copy};
+    return {"SSE2", baseline::kernels()};
 #elif defined(__aarch64__)
-    return {"NEON", baseline::copy};
+    return {"NEON", baseline::kernels()};
 #else
-    return {"portable", baseline::copy};
+    return {"portable", baseline::kernels()};
 #endif
   }();
   return chosen;
@@ -55,31 +58,81 @@ size_t axis_to_share(const Axes& axes, int64_t threads) {
   return longest;
 }
 
+// Calls work(dim, begin, end) on parts of one axis.
+template <class Work>
+void share_an_axis(const Axes& axes, const Work& work) {
+  const int64_t bytes = total_bytes(axes);
+  // Long runs move several times as fast as short ones.
+  const int64_t grain_bytes = axes.back().length < 64 ? kGrainBytes : 4 * kGrainBytes;
+  if (bytes < 2 * grain_bytes) {
+    return work(0, 0, axes[0].length);
+  }
+  const size_t dim = axis_to_share(axes, thread_count());
+  const int64_t grain = grain_bytes / (bytes / axes[dim].length);
+  share_out(axes[dim].length, grain, [&](int64_t begin, int64_t end) { work(dim, begin, end); });
+}
+
+Move part_of(Move copy, size_t dim, int64_t begin, int64_t end) {
+  copy.axes[dim].length = end - begin;
+  copy.source_offset += begin * copy.axes[dim].source_stride;
+  copy.target_offset += begin * copy.axes[dim].target_stride;
+  return copy;
+}
+
+// Whether, in the target, only the run lies inside the indexed axis.
+bool picks_runs(const Move& slice, const Axis& indexed) {
+  return slice.axes.size() == 1 || slice.axes.end()[-2].target_stride > indexed.target_stride;
+}
+
 }  // namespace
+
+bool writes_gaps_by_vectors() { return kernel().spreads; }
+
+Converter converter(Number from, Number to) { return kernel().kernels.converter(from, to); }
+
+uint16_t greatest(const char* words, int64_t count, uint16_t mask) {
+  return kernel().kernels.greatest(words, count, mask);
+}
 
 const char* instruction_set() { return kernel().instruction_set; }
 
 void move_here(const void* source, void* target, const Move& copy) {
-  kernel().copy(static_cast<const char*>(source) + copy.source_offset,
-                static_cast<char*>(target) + copy.target_offset, copy.axes);
+  kernel().kernels.copy(static_cast<const char*>(source) + copy.source_offset,
+                        static_cast<char*>(target) + copy.target_offset, copy.axes);
 }
 
 void parallel_move(const void* source, void* target, const Move& copy) {
-  const int64_t bytes = total_bytes(copy.axes);
-  // Long runs move several times as fast as short ones.
-  const int64_t grain_bytes = copy.axes.back().length < 64 ? kGrainBytes : 4 * kGrainBytes;
-  if (bytes < 2 * grain_bytes) {
-    return move_here(source, target, copy);
+  share_an_axis(copy.axes, [&](size_t dim, int64_t begin, int64_t end) {
+    move_here(source, target, part_of(copy, dim, begin, end));
+  });
+}
+
+bool is_quick_to_pick(const Move& slice, const Axis& indexed) {
+  const Axis last = slice.axes.size() == 1 ? Axis{} : slice.axes.end()[-2];
+  return picks_runs(slice, indexed) || (total_bytes(slice.axes) >= 4 * kWorthPlanning &&
+                                        last.length * slice.axes.back().length >= 64);
+}
+
+void parallel_pick(const void* source, void* target, const Move& slice, const Axis& indexed,
+                   const int64_t* indices) {
+  if (!picks_runs(slice, indexed)) {
+    const int64_t grain = kGrainBytes / total_bytes(slice.axes);
+    return share_out(indexed.length, grain, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        move_here(static_cast<const char*>(source) + indices[i] * indexed.source_stride,
+                  static_cast<char*>(target) + i * indexed.target_stride, slice);
+      }
+    });
   }
-  const size_t dim = axis_to_share(copy.axes, thread_count());
-  const Axis& shared = copy.axes[dim];
-  const int64_t grain = grain_bytes / (bytes / shared.length);
-  share_out(shared.length, grain, [&](int64_t begin, int64_t end) {
-    Move part = copy;
-    part.axes[dim].length = end - begin;
-    part.source_offset += begin * shared.source_stride;
-    part.target_offset += begin * shared.target_stride;
-    move_here(source, target, part);
+  Move whole = slice;
+  const size_t place = whole.axes.size() - 1;
+  whole.axes.push_back(std::exchange(whole.axes.back(), indexed));
+  share_an_axis(whole.axes, [&](size_t dim, int64_t begin, int64_t end) {
+    const Move part = part_of(whole, dim, begin, end);
+    const int64_t offset = dim == place ? whole.source_offset : part.source_offset;
+    kernel().kernels.pick(static_cast<const char*>(source) + offset,
+                          static_cast<char*>(target) + part.target_offset, part.axes,
+                          indices + (dim == place ? begin : 0));
   });
 }
 

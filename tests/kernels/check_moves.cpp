@@ -90,7 +90,7 @@ class Checker {
         return;
       }
 #else
-      cann_ops::cpu::CANN_OPS_ISA::copy(source, target + written.first, axes);
+      cann_ops::cpu::CANN_OPS_ISA::kernels().copy(source, target + written.first, axes);
 #endif
       if (std::memcmp(target, expected.data(), written.bytes) != 0) {
         fail(axes);

@@ -1,7 +1,10 @@
 // Chooses a kernel from the width of the run and the pattern of the innermost strides.
+#include "cpu/kernels/convert.h"
 #include "cpu/kernels/entry.h"
+#include "cpu/kernels/pick.h"
 #include "cpu/kernels/runs.h"
 #include "cpu/kernels/shuffle.h"
+#include "cpu/kernels/stretch.h"
 #include "cpu/kernels/transpose.h"
 
 namespace cann_ops::cpu::CANN_OPS_ISA {
@@ -47,19 +50,37 @@ bool try_transpose(Rows rows, int64_t run) {
   return true;
 }
 
-}  // namespace
-
 void copy(const char* source, char* target, Axes axes) {
   Axes without_run = axes;
   const int64_t run = without_run.pop_back().length;
   const Rows rows = rows_along_last(source, target, without_run);
   if (total_bytes(axes) < kWorthPlanning || run >= kCacheLine) {
     move_runs(rows, run);
+  } else if (can_stretch(rows, run)) {
+    stretch_rows(rows, run);
   } else if (can_repeat(rows, run)) {
     repeat_runs(rows, run);
   } else if (!try_transpose(rows, run) && !try_shuffle(source, target, axes)) {
     in_cache_order(rows, [&](const Rows& strip) { move_runs(strip, run); });
   }
 }
+
+uint16_t greatest(const char* words, int64_t count, uint16_t mask) {
+  uint16_t found = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    const auto word = static_cast<uint16_t>(load<uint16_t>(words + 2 * i) & mask);
+    found = word > found ? word : found;
+  }
+  return found;
+}
+
+void pick(const char* source, char* target, Axes axes, const int64_t* indices) {
+  const int64_t run = axes.pop_back().length;
+  pick_runs(rows_along_last(source, target, axes), indices, run);
+}
+
+}  // namespace
+
+Kernels kernels() { return {copy, pick, greatest, converter_between}; }
 
 }  // namespace cann_ops::cpu::CANN_OPS_ISA

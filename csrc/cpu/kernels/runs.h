@@ -43,6 +43,13 @@ struct LineMove {
   }
 };
 
+// The C library picks the best way to copy for each processor, which repays its call from here.
+constexpr int64_t kLibraryRun = 8192;
+struct LibraryMove {
+  int64_t run;
+  void operator()(const char* source, char* target) const { std::memcpy(target, source, run); }
+};
+
 template <class Move>
 __attribute__((noinline)) void move_each(const Rows& rows, const Move move) {
   const Axis column = rows.column;
@@ -65,15 +72,16 @@ __attribute__((noinline)) void move_each(const Rows& rows, const Move move) {
   });
 }
 
-template <int64_t Bytes>
-void move_short_runs(const Rows& rows, int64_t run) {
+// Gives `use` the move for a run of up to a cache line.
+template <int64_t Bytes = kCacheLine / 2, class Use>
+void with_short_move(int64_t run, const Use& use) {
   if (run == Bytes) {
-    move_each(rows, ExactMove<Bytes>{});
+    use(ExactMove<Bytes>{});
   } else if constexpr (Bytes > 1) {
     if (run > Bytes) {
-      move_each(rows, OverlappingMove<Bytes>{run});
+      use(OverlappingMove<Bytes>{run});
     } else {
-      move_short_runs<Bytes / 2>(rows, run);
+      with_short_move<Bytes / 2>(run, use);
     }
   }
 }
@@ -94,11 +102,7 @@ __attribute__((noinline)) void repeat_words(const Rows& rows, int64_t run) {
   }
   const int64_t last = rows.column.length * run - kVectorBytes;
   for_each_row(rows, [=](const char* source, char* target) {
-    std::array<Word, kVectorBytes / sizeof(Word)> words;
-    for (Word& word : words) {
-      word = load<Word>(source);
-    }
-    const auto repeated = load<Vector>(reinterpret_cast<const char*>(&words));
+    const Vector repeated = broadcast<Word>(source);
 #pragma GCC unroll 4
     for (int64_t done = 0; done < last; done += kVectorBytes) {
       store(target + done, repeated);
@@ -112,10 +116,8 @@ inline void repeat_runs(const Rows& rows, int64_t run) {
 }
 
 inline void move_runs(const Rows& rows, int64_t run) {
-  // The C library picks the best way to copy for each processor, which repays its call from here.
-  constexpr int64_t kLibraryRun = 8192;
   if (run >= kLibraryRun) {
-    move_each(rows, [run](const char* source, char* target) { std::memcpy(target, source, run); });
+    move_each(rows, LibraryMove{run});
   } else if (run > kCacheLine) {
     const Rows upwards = rows.column.source_stride < 0 ? turned_around(rows) : rows;
     Lookahead ahead = Lookahead::along(upwards, run);
@@ -126,7 +128,7 @@ inline void move_runs(const Rows& rows, int64_t run) {
     }
     move_each(upwards, LineMove{run, ahead});
   } else {
-    move_short_runs<kCacheLine / 2>(rows, run);
+    with_short_move(run, [&](auto move) { move_each(rows, move); });
   }
 }
 

@@ -61,26 +61,11 @@ struct Shuffle {
   Recipe last_lane;  // relative to the row's last unit; only where units do not fill a lane
 };
 
-// On success the unit's axes are gone from `axes`, whose last axis is then the column.
-inline std::optional<Shuffle> plan_shuffle(Axes& axes) {
-  const int64_t run = axes.back().length;
-  Axes rest = axes;
-  LaneSources unit{};
-  int64_t unit_bytes = 1;
-  while (rest.size() > 1 && rest.back().target_stride == unit_bytes &&
-         unit_bytes * rest.back().length <= kLaneBytes) {
-    const Axis axis = rest.pop_back();
-    for (int64_t i = unit_bytes; i < unit_bytes * axis.length; ++i) {
-      unit[i] = unit[i - unit_bytes] + axis.source_stride;
-    }
-    unit_bytes *= axis.length;
-  }
-  const Axis column = rest.back();
-  if (run >= kLaneBytes || column.target_stride != unit_bytes ||
-      unit_bytes * column.length < kLaneBytes) {
+inline std::optional<Shuffle> plan_units(const LaneSources& unit, int64_t unit_bytes,
+                                         const Axis& column) {
+  if (column.target_stride != unit_bytes || unit_bytes * column.length < kLaneBytes) {
     return std::nullopt;
   }
-
   LaneSources first{};
   LaneSources last{};
   for (int64_t i = 0, byte = 0, offset = 0; i < kLaneBytes; ++i) {
@@ -97,8 +82,28 @@ inline std::optional<Shuffle> plan_shuffle(Axes& axes) {
   if (!step || !last_lane) {
     return std::nullopt;
   }
-  axes = rest;
   return Shuffle{unit_bytes, units_per_step, *step, *last_lane};
+}
+
+// On success the unit's axes are gone from `axes`, whose last axis is then the column.
+inline std::optional<Shuffle> plan_shuffle(Axes& axes) {
+  Axes rest = axes;
+  LaneSources unit{};
+  int64_t unit_bytes = 1;
+  while (rest.size() > 1 && rest.back().target_stride == unit_bytes &&
+         unit_bytes * rest.back().length <= kLaneBytes) {
+    const Axis axis = rest.pop_back();
+    for (int64_t i = unit_bytes; i < unit_bytes * axis.length; ++i) {
+      unit[i] = unit[i - unit_bytes] + axis.source_stride;
+    }
+    unit_bytes *= axis.length;
+  }
+  const auto shuffle =
+      axes.back().length < kLaneBytes ? plan_units(unit, unit_bytes, rest.back()) : std::nullopt;
+  if (shuffle) {
+    axes = rest;
+  }
+  return shuffle;
 }
 
 // A recipe with its length known to the compiler, so that its tables stay in registers.

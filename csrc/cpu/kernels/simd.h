@@ -92,6 +92,17 @@ constexpr bool kHasLookup = false;
 constexpr int64_t kVectorBytes = sizeof(Vector);
 constexpr int64_t kLanes = kVectorBytes / kLaneBytes;
 
+// A vector full of the word at `source`.
+template <class Word>
+CANN_OPS_INLINE Vector broadcast(const char* source) {
+  if constexpr (sizeof(Word) == kLaneBytes) {
+    return load_lanes<Vector>(source, 0);
+  } else {
+    typedef Word Words __attribute__((vector_size(kVectorBytes)));  // NOLINT(modernize-use-using)
+    return Vector(Words{} + load<Word>(source));
+  }
+}
+
 // Where byte `index` of interleave()'s result comes from, counting through both operands.
 constexpr uint8_t interleaved_byte(size_t index, size_t width, size_t half, size_t vector_bytes) {
   const size_t element = index % kLaneBytes / width;

@@ -1,0 +1,69 @@
+// Takes runs by a list of indices. The column is the indexed axis.
+#pragma once
+
+#include "cpu/kernels/runs.h"
+#include "cpu/kernels/shuffle.h"
+
+namespace cann_ops::cpu::CANN_OPS_ISA {
+namespace {  // see entry.h
+
+template <class Move>
+__attribute__((noinline)) void pick_each(const Rows& rows, const int64_t* indices,
+                                         const Move move) {
+  const Axis column = rows.column;
+  for_each_row(rows, [=](const char* source, char* target) {
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < column.length; ++i) {
+      move(source + indices[i] * column.source_stride, target + i * column.target_stride);
+    }
+  });
+}
+
+// No hardware foresees the jumps, so each run asks for a later one's lines.
+__attribute__((noinline)) inline void pick_lines(const Rows& rows, const int64_t* indices,
+                                                 int64_t run) {
+  constexpr int64_t kDistance = 1024;
+  const Axis column = rows.column;
+  const int64_t ahead = (kDistance + run - 1) / run;
+  for_each_row(rows, [=](const char* source, char* target) {
+    for (int64_t i = 0; i < column.length; ++i) {
+      const int64_t jump = indices[std::min(i + ahead, column.length - 1)] - indices[i];
+      const LineMove move{run, {jump * column.source_stride, ahead * column.target_stride}};
+      move(source + indices[i] * column.source_stride, target + i * column.target_stride);
+    }
+  });
+}
+
+// A list whose runs fit in a lane together, such as the channels of a pixel, is a unit to shuffle.
+template <bool Available = kHasLookup>
+bool try_pick_by_shuffle(Rows rows, const int64_t* indices, int64_t run) {
+  if constexpr (Available) {
+    const int64_t unit_bytes = rows.column.length * run;
+    if (unit_bytes > kLaneBytes || rows.outer.empty() || rows.column.target_stride != run) {
+      return false;
+    }
+    LaneSources unit{};
+    for (int64_t i = 0; i < unit_bytes; ++i) {
+      unit[i] = indices[i / run] * rows.column.source_stride + i % run;
+    }
+    rows.column = rows.outer.pop_back();
+    if (const auto shuffle = plan_units(unit, unit_bytes, rows.column)) {
+      shuffle_rows(rows, *shuffle);
+      return true;
+    }
+  }
+  return false;
+}
+
+inline void pick_runs(const Rows& rows, const int64_t* indices, int64_t run) {
+  if (run >= kLibraryRun) {
+    pick_each(rows, indices, LibraryMove{run});
+  } else if (run > kCacheLine) {
+    pick_lines(rows, indices, run);
+  } else if (!try_pick_by_shuffle(rows, indices, run)) {
+    with_short_move(run, [&](auto move) { pick_each(rows, indices, move); });
+  }
+}
+
+}  // namespace
+}  // namespace cann_ops::cpu::CANN_OPS_ISA
