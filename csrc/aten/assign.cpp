@@ -1,4 +1,4 @@
-// aten::copy_, fill_ and zero_. They serve assignment, contiguous, clone and reshape.
+// aten::copy_, fill_ and zero_ on an NPU. They serve assignment, contiguous, clone and reshape.
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/copy_ops.h>
 #include <ATen/ops/fill_ops.h>
@@ -7,44 +7,9 @@
 #include "aten/hook.h"
 #include "aten/operands.h"
 #include "aten/routed.h"
-#include "cpu/threads.h"
-#include "device/cpu.h"
 
 namespace cann_ops::aten {
 namespace {
-
-// The source as the target's shape sees it, for a copy that only moves bytes.
-std::optional<View> source_view(const at::Tensor& self, const at::Tensor& source) {
-  if (!are_alike(self, source) || self.numel() == 0 || source.numel() == 0 ||
-      may_overlap_itself(view_of(self)) || may_overlap(self, source)) {
-    return std::nullopt;
-  }
-  return broadcast(view_of(source), Shape<int64_t>::of(self.sizes()));
-}
-
-// torch has a kernel of its own for this copy, which runs on one thread at any size.
-bool is_transposition(const at::Tensor& self, const at::Tensor& source) {
-  return source.dim() == 2 && source.stride(0) == 1 && source.stride(1) == source.size(0) &&
-         self.is_contiguous() && self.sizes() == source.sizes();
-}
-
-at::Tensor copy_on_cpu(const at::Tensor& self, const at::Tensor& source, bool /*non_blocking*/) {
-  if (is_small(self.numel() * self.itemsize()) ||
-      (self.is_contiguous() && source.is_contiguous() && self.numel() == source.numel() &&
-       !is_forced())) {
-    return {};
-  }
-  const auto view = suits_cpu_kernels(self) ? source_view(self, source) : std::nullopt;
-  if (!view ||
-      (move_between(*view, view_of(self), self.element_size()).axes.back().length >= kLongRun &&
-       !is_forced())) {
-    return {};
-  }
-  CANN_OPS_SHOW_IN_PROFILE();
-  const cpu::OneThread as_in_torch(is_transposition(self, source));
-  Cpu::move(source, *view, self, view_of(self));
-  return self;
-}
 
 // torch_npu brings a host tensor over whole, and then copies it into a target with strides.
 bool is_staged(const at::Tensor& self, const at::Tensor& source) {
@@ -65,7 +30,7 @@ MaybeRoute native_copy(const cann::Chip& chip, const at::Tensor& self, const at:
 }
 
 at::Tensor copy_by_route(Work& work, const at::Tensor& self, const at::Tensor& source) {
-  const auto view = source_view(self, source);
+  const auto view = are_alike(self, source) ? source_view(self, source) : std::nullopt;
   if (!view) {
     return {};
   }
@@ -130,7 +95,8 @@ at::Tensor fill_with_tensor(Work& work, const at::Tensor& self, const at::Tensor
 
 Handler copy_handler() {
   return handler<at::_ops::copy_, copy_on_cpu>(
-      typed(native_copy), {typed(copy_by_route), typed(copy_from_host), typed(copy_in_fewer_axes)});
+      typed(native_copy), {typed(copy_by_route), typed(copy_from_host), copy_in_fewer_axes(true),
+                           copy_in_fewer_axes(false)});
 }
 
 std::vector<Handler> fill_handlers() {

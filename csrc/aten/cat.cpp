@@ -77,7 +77,7 @@ at::Tensor cat_on_cpu(const at::ITensorListRef& tensors, int64_t axis) {
   const at::Tensor& first = *tensors.begin();
   const auto dim = wrapped(axis, first.dim());
   const auto alike = [&](const at::Tensor& piece) {
-    return suits_cpu_kernels(piece) && are_alike(piece, first);
+    return are_alike(piece, first) && !may_hold_odd_bools(piece, piece.numel());
   };
   const auto sizes = dim && std::all_of(tensors.begin(), tensors.end(), alike)
                          ? joined_sizes(tensors, *dim)
@@ -115,7 +115,7 @@ at::Tensor roll_on_cpu(const at::Tensor& self, c10::SymIntArrayRef symbolic, at:
   const auto shifts = c10::asIntArrayRefSlowOpt(symbolic);
   if (axes.size() < (is_forced() ? 1U : 2U) || axes.size() > kMostAxes || self.dim() == 0 ||
       is_small(self.numel() * self.itemsize()) || !shifts || shifts->size() != axes.size() ||
-      !suits_cpu_kernels(self)) {
+      !is_ordinary(self) || may_hold_odd_bools(self, self.numel())) {
     return {};
   }
   // The result's layout is what the chain of cats would give.

@@ -30,7 +30,7 @@ bool suits_torch(const at::Tensor& self, const View& flipped) {
   constexpr size_t kAmortised = 64 * size_t{1024};
   constexpr int64_t kFloatPixel = 3 * sizeof(float);
   constexpr int64_t kTorchVector = 32;
-  if (self.nbytes() < kAmortised || is_forced()) {
+  if ((self.nbytes() < kAmortised && self.scalar_type() != at::kBool) || is_forced()) {
     return false;
   }
   Axes axes = move_between(flipped, view_of(self), self.element_size()).axes;
@@ -43,6 +43,9 @@ bool suits_torch(const at::Tensor& self, const View& flipped) {
   }
   const int64_t row = axes.back().length * run;
   const at::ScalarType dtype = self.scalar_type();
+  if (dtype == at::kBool) {
+    return run == 1;
+  }
   if (dtype == at::kByte) {
     return run == 1 && row % kTorchVector == 0 && row >= 4 * kTorchVector;
   }
@@ -52,9 +55,9 @@ bool suits_torch(const at::Tensor& self, const View& flipped) {
 }
 
 at::Tensor on_cpu(const at::Tensor& self, at::IntArrayRef dims) {
-  const auto window =
-      suits_cpu_kernels(self) && self.numel() > 0 ? window_of(self, dims) : std::nullopt;
-  if (!window || suits_torch(self, through(*window, view_of(self)))) {
+  const auto window = is_ordinary(self) && self.numel() > 0 ? window_of(self, dims) : std::nullopt;
+  if (!window || suits_torch(self, through(*window, view_of(self))) ||
+      may_hold_odd_bools(self, self.numel())) {
     return {};
   }
   CANN_OPS_SHOW_IN_PROFILE();

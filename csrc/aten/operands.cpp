@@ -6,6 +6,8 @@
 
 #include <cstring>
 
+#include "cpu/parallel.h"
+
 namespace cann_ops::aten {
 namespace {
 
@@ -31,6 +33,21 @@ ByteRange range_modulo(const at::TensorBase& tensor, int64_t period) {
     range.length += period != 0 && stride % period == 0 ? 0 : (tensor.size(dim) - 1) * stride;
   }
   return range;
+}
+
+// Whether any 16 bits from the tensor's first byte to its last, under the mask, are above the
+// limit.
+bool may_exceed(const at::TensorBase& tensor, int64_t moved, uint16_t mask, uint16_t limit) {
+  if (tensor.numel() == 0) {
+    return false;
+  }
+  const ByteRange range = range_modulo(tensor, 0);
+  if (range.length > 3 * moved * tensor.element_size() && !is_forced()) {
+    return true;
+  }
+  const auto* const bytes = static_cast<const char*>(tensor.const_data_ptr());
+  const int odd_byte = range.length % 2 == 0 ? 0 : bytes[range.length - 1];
+  return cpu::greatest(bytes, range.length / 2, mask) > limit || (odd_byte & mask) > limit;
 }
 
 }  // namespace
@@ -59,6 +76,15 @@ bool is_ordinary(const at::TensorBase& tensor) {
     }
   }
   return tensor.numel() == 0 || lies_in_storage(tensor, view_of(tensor));
+}
+
+bool may_hold_odd_bools(const at::TensorBase& tensor, int64_t moved) {
+  return tensor.scalar_type() == at::kBool && may_exceed(tensor, moved, 0xFEFE, 0);
+}
+
+bool may_hold_short_nans(const at::TensorBase& tensor, int64_t moved) {
+  return tensor.is_floating_point() && tensor.itemsize() == 2 &&
+         may_exceed(tensor, moved, 0x7FFF, tensor.scalar_type() == at::kHalf ? 0x7C00 : 0x7F80);
 }
 
 bool are_alike(const at::TensorBase& a, const at::TensorBase& b) {
@@ -122,6 +148,14 @@ std::optional<View> broadcast(const View& view, const Shape<int64_t>& sizes) {
     grown.strides[dim] = size == 1 ? 0 : view.strides[dim - added];
   }
   return grown;
+}
+
+std::optional<View> source_view(const at::TensorBase& target, const at::TensorBase& source) {
+  if (target.numel() == 0 || source.numel() == 0 || may_overlap_itself(view_of(target)) ||
+      may_overlap(target, source)) {
+    return std::nullopt;
+  }
+  return broadcast(view_of(source), Shape<int64_t>::of(target.sizes()));
 }
 
 std::optional<route::Fill> fill_of(const at::Scalar& value, at::ScalarType dtype) {

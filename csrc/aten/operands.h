@@ -27,10 +27,11 @@ bool has_fixed_strides(const at::TensorBase& tensor);
 // Whether it has at most kMaxRank axes, and its stored bytes are its values and are all there.
 bool is_ordinary(const at::TensorBase& tensor);
 
-// As is_ordinary, but not bool: torch's CPU kernels turn each of its bytes into 0 or 1.
-inline bool suits_cpu_kernels(const at::TensorBase& tensor) {
-  return tensor.scalar_type() != at::kBool && is_ordinary(tensor);
-}
+// torch's CPU kernels turn each byte of a bool into 0 or 1, and some change a 16-bit NaN. These
+// look through an ordinary tensor for such a value, and give true if it is too large to look
+// through for a call that moves this many elements. So they come after every cheaper test.
+bool may_hold_odd_bools(const at::TensorBase& tensor, int64_t moved);
+bool may_hold_short_nans(const at::TensorBase& tensor, int64_t moved);
 
 // Both are ordinary, on one device and of one dtype.
 bool are_alike(const at::TensorBase& a, const at::TensorBase& b);
@@ -47,6 +48,9 @@ inline bool is_plain_target(const at::TensorBase& tensor) {
 
 // The view with these sizes, by the rules of broadcasting.
 std::optional<View> broadcast(const View& view, const Shape<int64_t>& sizes);
+
+// The source of a copy as the target's shape sees it, unless they overlap. Both are ordinary.
+std::optional<View> source_view(const at::TensorBase& target, const at::TensorBase& source);
 
 // The bytes of the value in this dtype, if it converts without an error.
 std::optional<route::Fill> fill_of(const at::Scalar& value, at::ScalarType dtype);

@@ -89,8 +89,8 @@ at::Tensor gradient_on_cpu(const at::Tensor& grad, c10::SymIntArrayRef symbolic,
                            const c10::SymInt& step) {
   const auto full = c10::asIntArrayRefSlowOpt(symbolic);
   if (!full || start.is_symbolic() || end.is_symbolic() || step.is_symbolic() ||
-      is_small(grad.numel() * grad.itemsize()) || !suits_cpu_kernels(grad) ||
-      grad.scalar_type() == at::kFloat8_e8m0fnu) {
+      is_small(grad.numel() * grad.itemsize()) || !is_ordinary(grad) ||
+      grad.scalar_type() == at::kBool || grad.scalar_type() == at::kFloat8_e8m0fnu) {
     return {};
   }
   const auto window =

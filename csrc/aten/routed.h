@@ -10,8 +10,13 @@ Handler copy_handler();
 std::vector<Handler> fill_handlers();
 Handler zero_handler();
 
+// copy_on_cpu.cpp
+at::Tensor copy_on_cpu(const at::Tensor& self, const at::Tensor& source, bool non_blocking);
+// Whether torch's own loop is as quick for a move.
+bool suits_torch(const Axes& axes, int64_t width);
+
 // many_axes.cpp
-at::Tensor copy_in_fewer_axes(Work& work, const at::Tensor& self, const at::Tensor& source);
+Cure copy_in_fewer_axes(bool loops_over_shortest);
 
 // ones.cpp
 std::vector<Handler> ones_handlers();
@@ -26,5 +31,21 @@ Handler slice_backward_handler();
 // cat.cpp
 at::Tensor cat_on_cpu(const at::ITensorListRef& tensors, int64_t axis);
 at::Tensor roll_on_cpu(const at::Tensor& self, c10::SymIntArrayRef symbolic, at::IntArrayRef axes);
+
+// pick.cpp
+at::Tensor index_on_cpu(const at::Tensor& self, const c10::List<std::optional<at::Tensor>>& all);
+at::Tensor index_select_on_cpu(const at::Tensor& self, int64_t axis, const at::Tensor& index);
+
+// resample.cpp
+at::Tensor pixel_shuffle_on_cpu(const at::Tensor& self, int64_t side);
+at::Tensor pixel_unshuffle_on_cpu(const at::Tensor& self, int64_t side);
+at::Tensor im2col_on_cpu(const at::Tensor& self, at::IntArrayRef kernel, at::IntArrayRef dilation,
+                         at::IntArrayRef padding, at::IntArrayRef stride);
+at::Tensor upsampled_on_cpu(const at::Tensor& self, c10::SymIntArrayRef symbolic,
+                            c10::ArrayRef<std::optional<double>> scales);
+template <class... Scales>
+at::Tensor upsample_on_cpu(const at::Tensor& self, c10::SymIntArrayRef sizes, Scales... scales) {
+  return upsampled_on_cpu(self, sizes, {scales...});
+}
 
 }  // namespace cann_ops::aten

@@ -18,6 +18,7 @@ class Signature {
     const auto product = __uint128_t{value_ ^ static_cast<uint64_t>(word)} * 0x9E3779B97F4A7C15U;
     value_ = static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
   }
+  void add(double number) { add(std::hash<double>()(number)); }
   void add(const void* identity) { add(reinterpret_cast<uintptr_t>(identity)); }
   void add(const c10::SymInt& number) { add(number.as_int_unchecked()); }
   void add(c10::Device device) { add(device.type()); }

@@ -1,13 +1,19 @@
 #include "aten/table.h"
 
+#include <ATen/ops/_upsample_nearest_exact1d_ops.h>
+#include <ATen/ops/_upsample_nearest_exact2d_ops.h>
+#include <ATen/ops/_upsample_nearest_exact3d_ops.h>
 #include <ATen/ops/cat_ops.h>
 #include <ATen/ops/embedding_ops.h>
 #include <ATen/ops/gather_ops.h>
+#include <ATen/ops/im2col_ops.h>
 #include <ATen/ops/index_copy_ops.h>
 #include <ATen/ops/index_ops.h>
 #include <ATen/ops/index_select_ops.h>
 #include <ATen/ops/masked_fill_ops.h>
 #include <ATen/ops/masked_scatter_ops.h>
+#include <ATen/ops/pixel_shuffle_ops.h>
+#include <ATen/ops/pixel_unshuffle_ops.h>
 #include <ATen/ops/reflection_pad1d_ops.h>
 #include <ATen/ops/reflection_pad2d_ops.h>
 #include <ATen/ops/repeat_interleave_ops.h>
@@ -20,6 +26,9 @@
 #include <ATen/ops/stack_ops.h>
 #include <ATen/ops/tril_ops.h>
 #include <ATen/ops/triu_ops.h>
+#include <ATen/ops/upsample_nearest1d_ops.h>
+#include <ATen/ops/upsample_nearest2d_ops.h>
+#include <ATen/ops/upsample_nearest3d_ops.h>
 #include <ATen/ops/where_ops.h>
 
 #include "aten/rewrites.h"
@@ -41,6 +50,7 @@ Handler unsplit(Api api, Role second) {
 }
 
 std::vector<Row> rows() {
+  using Scale = std::optional<double>;
   // clang-format off
   return {
     {"flip", {flip_handler()}, "`fliplr`, `flipud`, `rot90`",
@@ -72,7 +82,7 @@ std::vector<Row> rows() {
      {{"ones", kLong, "torch.ones(3, 5, dtype=x.dtype, device=x.device)"}}},
 
     {"index",
-     {relabel<ops::index_Tensor>(Api::kIndex, {kData, kIndices},
+     {relabel<ops::index_Tensor, index_on_cpu>(Api::kIndex, {kData, kIndices},
                                  {with_aligned_indices(switch_of<ops::index_Tensor>)})},
      "`x[index]`",
      {{"index", kComplexFloat, "x[:, index]"},
@@ -85,7 +95,7 @@ std::vector<Row> rows() {
        "x.index_put_((index[3:, None], index[4:]), x[:4, :3].clone())"}}},
 
     {"index_select",
-     {relabel<ops::index_select>(Api::kIndexSelect, {kData, kAxis, kIndex}),
+     {relabel<ops::index_select, index_select_on_cpu>(Api::kIndexSelect, {kData, kAxis, kIndex}),
       out_form<ops::index_select_out, ops::index_select>()},
      "",
      {{"index_select", kDouble, "x.index_select(1, index)"}}},
@@ -190,6 +200,25 @@ std::vector<Row> rows() {
       unsplit<ops::replication_pad3d>(Api::kReplicationPad3d, kNumbers)},
      "`pad` that replicates",
      {{"replicating pad", kLong, "torch.nn.functional.pad(x, (2, 1), 'replicate')"}}},
+
+    {"pixel_shuffle", {handler<ops::pixel_shuffle, pixel_shuffle_on_cpu>()}, "",
+     {{"pixel_shuffle", kFloat, "torch.pixel_shuffle(x[:8], 2)"}}},
+
+    {"pixel_unshuffle", {handler<ops::pixel_unshuffle, pixel_unshuffle_on_cpu>()}, "",
+     {{"pixel_unshuffle", kFloat, "torch.pixel_unshuffle(x, 2)"}}},
+
+    {"im2col", {handler<ops::im2col, im2col_on_cpu>()}, "`torch.nn.functional.unfold`",
+     {{"unfold", kFloat, "torch.nn.functional.unfold(x, 3, padding=1)"}}},
+
+    {"upsample_nearest",
+     {handler<ops::upsample_nearest1d, upsample_on_cpu<Scale>>(),
+      handler<ops::upsample_nearest2d, upsample_on_cpu<Scale, Scale>>(),
+      handler<ops::upsample_nearest3d, upsample_on_cpu<Scale, Scale, Scale>>(),
+      handler<ops::_upsample_nearest_exact1d, upsample_on_cpu<Scale>>(),
+      handler<ops::_upsample_nearest_exact2d, upsample_on_cpu<Scale, Scale>>(),
+      handler<ops::_upsample_nearest_exact3d, upsample_on_cpu<Scale, Scale, Scale>>()},
+     "`interpolate` by whole factors, in the modes `nearest` and `nearest-exact`",
+     {{"upsampling", kFloat, "torch.nn.functional.interpolate(x[None], scale_factor=2)"}}},
   };
   // clang-format on
 }

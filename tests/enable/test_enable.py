@@ -9,30 +9,15 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 import torch_cann_ops
 from benchmarks.blocks import BLOCKS
-from tests.helpers.movements import Movements, fresh, model, storage_bytes
-from tests.helpers.support import ROOT, bytes_of, run_python
+from tests.helpers.movements import Movements, fresh, model
+from tests.helpers.outcomes import assert_unchanged
+from tests.helpers.support import ROOT, run_python
 from torch_cann_ops import calls_taken, enable
 from torch_cann_ops._cli.cases import DTYPES
 from torch_cann_ops._enable.switch import forced
 from torch_cann_ops._enable.table import ROWS
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-
-
-def outcome(function, inputs):
-    """All that a program can see of a call."""
-    try:
-        result = function(*inputs)
-    except Exception as error:  # noqa: BLE001
-        return type(error)
-    seen = result.dtype, result.shape, result.stride(), result.storage_offset(), result._version
-    aliases = [torch._C._is_alias_of(result, x) for x in inputs], result._base is None
-    return (
-        seen,
-        aliases,
-        bytes_of(result).tobytes(),
-        [(x._version, storage_bytes(x)) for x in inputs],
-    )
 
 
 def as_integers(function):
@@ -43,16 +28,6 @@ def as_integers(function):
         return function(x.view(integer.get(x.itemsize, x.dtype))).view(x.dtype)
 
     return run
-
-
-def assert_unchanged(function, make_inputs, native=None):
-    """Gives whether our code ran."""
-    expected = outcome(native or function, make_inputs())
-    inputs = make_inputs()
-    calls_taken(reset=True)
-    with forced():
-        assert outcome(function, inputs) == expected
-    return bool(calls_taken())
 
 
 def steps_in(function, x):

@@ -61,7 +61,8 @@ def reference(cure: Cure, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
     """The result of torch's CPU kernel, and `x` after it."""
     x, *rest = inputs(dtype, "cpu")
     # Those lack some dtypes, and some change the bits of a NaN. Integers come through whole.
-    carrier = dtype if "value" in cure.code else _INTEGERS.get(dtype.itemsize, dtype)
+    is_by_value = "value" in cure.code or cure.op == "ones" or "npu" not in cure.devices
+    carrier = dtype if is_by_value else _INTEGERS.get(dtype.itemsize, dtype)
     with disable():
         return cure.on(x.view(carrier), *rest)().view(dtype), x
 
@@ -94,6 +95,8 @@ def verify(cure: Cure, dtype: torch.dtype, device: str) -> bool | str | None:
     """
     is_refused = False
     if device != "cpu":
+        if not _runs_natively(cure, dtype, "meta"):  # torch itself refuses the dtype
+            return None
         soc = torch.npu.get_device_name()  # type: ignore[attr-defined]
         native, ours = foretold(cure, dtype, soc)
         if native == ours:
@@ -101,7 +104,7 @@ def verify(cure: Cure, dtype: torch.dtype, device: str) -> bool | str | None:
         # A refusal by the 310B's missing kernels, or on the task queue's thread, ends the process.
         can_ask = family_of(soc) != "310B" and os.environ.get("TASK_QUEUE_ENABLE") != "2"
         is_refused = native == REFUSED and can_ask
-    elif dtype == torch.bool:
+    elif "npu" not in cure.devices and not _runs_natively(cure, dtype, device):
         return None
     x, *rest = inputs(dtype, device)
     call = cure.on(x, *rest)
@@ -113,7 +116,7 @@ def verify(cure: Cure, dtype: torch.dtype, device: str) -> bool | str | None:
     if not all(map(same_bits, (result, x), reference(cure, dtype))):
         return False
     if not stepped_in:
-        return "our code did not step in"
+        return None if device == "cpu" else "our code did not step in"
     if is_refused and _runs_natively(cure, dtype, device):
         return "this CANN runs the native call, which the model says that it refuses"
     return True
