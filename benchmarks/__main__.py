@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from benchmarks import compiled, cpu, engines, report, switched, workloads, wrappers
+from benchmarks import compiled, cpu, engines, report, sweep, switched, workloads, wrappers
 from benchmarks.timing import interleaved
 from torch_cann_ops._cli.cures import CURES
 
@@ -33,6 +33,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="SOC",
         help="time nothing, and count calls off the AI Core on this chip",
     )
+    add("--sweep", type=int, metavar="N", help="time N random calls, and list those that lose")
     add("--filter", default="", help="only the workloads whose name holds this text")
     add("--threads", type=int, default=1)
     add("--rounds", type=int, default=21, help="samples of each contender")
@@ -86,6 +87,11 @@ def main() -> None:
     options = parser.parse_args()
     if options.rounds < 2 or options.threads < 1 or options.scale < 1:
         parser.error("--rounds must be at least 2, and --threads and --scale at least 1")
+    torch.set_num_threads(options.threads)
+    if options.sweep:
+        print(_title(options))
+        sweep.run(options.sweep, options.filter)
+        return
     only_device = {"cures": "npu", "small-calls": options.device}.get(options.suite, "cpu")
     suite: Mapping[str, Any]
     if options.suite in workloads.SUITES:
@@ -104,7 +110,6 @@ def main() -> None:
         print(engines.table([suite[name] for name in names], options.engines))
         return
 
-    torch.set_num_threads(options.threads)
     title = f"{_title(options)}, torch {torch.__version__}"
     print(f"{title}\nOthers' times are multiples of ours; ± is the interquartile range.")
     results: report.Results = {}

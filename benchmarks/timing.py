@@ -11,7 +11,7 @@ from typing import TypedDict
 Call = Callable[[], object]
 Stopwatch = Callable[[Call, int], float]
 
-_SAMPLE_SECONDS = 0.004
+SAMPLE_SECONDS = 0.004
 
 
 class Timing(TypedDict):
@@ -30,13 +30,16 @@ def wall_clock(call: Call, repeats: int) -> float:
 
 
 def interleaved(
-    calls: Mapping[str, Call], rounds: int, stopwatch: Stopwatch = wall_clock
+    calls: Mapping[str, Call],
+    rounds: int,
+    stopwatch: Stopwatch = wall_clock,
+    sample_seconds: float = SAMPLE_SECONDS,
 ) -> dict[str, Timing]:
     """Takes one sample of each call in every round, in shuffled order."""
     repeats = {}
     for name, call in calls.items():
         stopwatch(call, 2)
-        repeats[name] = max(1, min(500, round(_SAMPLE_SECONDS / (stopwatch(call, 2) / 2))))
+        repeats[name] = max(1, min(500, round(sample_seconds / (stopwatch(call, 2) / 2))))
     samples: dict[str, list[float]] = {name: [] for name in calls}
     shuffler = random.Random(0)
     for _ in range(rounds):

@@ -28,7 +28,9 @@ def test_json_and_chart(tmp_path):
     [
         ("--backward", "--filter", "tiny", "--scale", "3"),
         ("--suite", "compiled", "--filter", "flip"),
-        *(("--suite", name) for name in ("blocks", "other-blocks", "programs", "wrappers")),
+        ("--sweep", "32"),
+        *(("--suite", name) for name in ("blocks", "more-blocks", "other-blocks")),
+        *(("--suite", name) for name in ("programs", "wrappers")),
     ],
 )
 @pytest.mark.slow
