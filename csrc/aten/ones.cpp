@@ -1,4 +1,5 @@
 // aten::ones and ones_like, as a fill.
+#include <ATen/core/Tensor.h>
 #include <ATen/ops/fill_ops.h>
 #include <ATen/ops/ones_like_ops.h>
 #include <ATen/ops/ones_ops.h>
