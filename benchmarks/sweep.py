@@ -133,7 +133,7 @@ class Case:
 
     def index(self) -> Call:
         x, axis, index = self.indexed()
-        key = (*[slice(None)] * axis, index)
+        key = (slice(None),) * axis + (index,)
         return lambda: x[key]
 
     def index_select(self) -> Call:

@@ -64,7 +64,7 @@ def _verdict(call: Call, route: Route, cure: Route | None = None) -> Verdict:
         route.reason,
         route.cause,
         "model",
-        cure and cure.engine,
+        cure.engine if cure else None,
         call.op.name(),
         dtype,
     )

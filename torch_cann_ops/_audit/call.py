@@ -131,7 +131,7 @@ class _Twins:
         if real._cdata not in self._storages:
             self._storages[real._cdata] = torch.UntypedStorage(_fixed(real.nbytes()), device=META)
         twin = torch.empty(0, dtype=x.dtype, device=META)
-        twin.set_(self._storages[real._cdata], offset, sizes, strides)  # type: ignore[call-overload]
+        twin.set_(self._storages[real._cdata], offset, sizes, strides)
         torch._C._set_conj(twin, x.is_conj())
         torch._C._set_neg(twin, x.is_neg())
         return twin

@@ -22,7 +22,7 @@ def checked(ignore: Patterns | None) -> tuple[str, ...]:
                 "audit: ignore must hold names of ops, such as 'cumsum', or globs of file:line, "
                 f"such as 'model.py:12', but got {pattern!r}"
             )
-    return tuple(map(os.fspath, given))
+    return tuple(os.fspath(pattern) for pattern in given)
 
 
 def matches(pattern: str, op: str, file: str, line: int) -> bool:

@@ -60,7 +60,7 @@ class _Parts(TorchDispatchMode):
     """Collects the calls that a composite kernel makes on meta tensors."""
 
     def __init__(self, whole: Call) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self._whole = whole
         self.calls: list[Call] = []
 

@@ -85,7 +85,7 @@ def _finding(op: str, call: Call, verdict: Verdict) -> Finding:
 
 
 def _of_a_call(op: str, on_npu: bool, call: Call, layouts: Layouts | None) -> Sighting:
-    verdict = layouts and layouts.refusal_of(call)
+    verdict = layouts.refusal_of(call) if layouts else None
     if layouts and not verdict and call.op is not torch.ops.aten.empty.memory_format:
         verdict = verdict_on(call)
     troubles = [verdict] if verdict and verdict.engine not in (AI_CORE, UNKNOWN) else []
@@ -95,7 +95,7 @@ def _of_a_call(op: str, on_npu: bool, call: Call, layouts: Layouts | None) -> Si
     return Sighting(
         op,
         on_npu,
-        verdict and verdict.engine,
+        verdict.engine if verdict else None,
         tuple(_finding(op, call, trouble) for trouble in troubles),
         is_double,
         is_reusable=not (is_double or Layouts.concerns(call)),
@@ -121,4 +121,4 @@ def sight(
         except (RuntimeError, LookupError, TypeError, AttributeError, ValueError) as error:
             # The program must not fail for the audit's sake.
             warnings.warn(f"audit() could not judge a call of {name}: {error!r}", stacklevel=1)
-    return Sighting(op, on_npu, layouts and UNKNOWN)
+    return Sighting(op, on_npu, UNKNOWN if layouts else None)

@@ -59,12 +59,12 @@ CURES = [
 
 def reference(cure: Cure, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
     """The result of torch's CPU kernel, and `x` after it."""
-    x, *rest = inputs(dtype, "cpu")
+    x, index, value = inputs(dtype, "cpu")
     # Those lack some dtypes, and some change the bits of a NaN. Integers come through whole.
     is_by_value = "value" in cure.code or cure.op == "ones" or "npu" not in cure.devices
     carrier = dtype if is_by_value else _INTEGERS.get(dtype.itemsize, dtype)
     with disable():
-        return cure.on(x.view(carrier), *rest)().view(dtype), x
+        return cure.on(x.view(carrier), index, value)().view(dtype), x
 
 
 @functools.cache
@@ -106,8 +106,8 @@ def verify(cure: Cure, dtype: torch.dtype, device: str) -> bool | str | None:
         is_refused = native == REFUSED and can_ask
     elif "npu" not in cure.devices and not _runs_natively(cure, dtype, device):
         return None
-    x, *rest = inputs(dtype, device)
-    call = cure.on(x, *rest)
+    x, index, value = inputs(dtype, device)
+    call = cure.on(x, index, value)
     before = calls_taken()[cure.op]
     with forced():
         result = call()

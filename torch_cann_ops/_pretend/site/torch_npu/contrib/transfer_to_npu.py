@@ -42,4 +42,4 @@ for _name, _value in vars(npu).items():
     if callable(_value) and _name in torch.cuda.__all__:
         setattr(torch.cuda, _name, _value if isinstance(_value, type) else _on_the_npu(_value))
 for _owner in (torch.Tensor, torch.nn.Module):
-    _owner.cuda = _on_the_npu(_owner.npu)
+    _owner.cuda = _on_the_npu(_owner.npu)  # type: ignore[method-assign, union-attr]

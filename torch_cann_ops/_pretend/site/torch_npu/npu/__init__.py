@@ -87,7 +87,7 @@ class Stream(torch.Stream):
     """Its work is always done."""
 
     def __new__(cls, device: DeviceLike = None, priority: int = 0) -> Stream:
-        return super().__new__(cls, torch.device("npu", index_of(device)))  # type: ignore[call-arg]
+        return super().__new__(cls, torch.device("npu", index_of(device)))
 
 
 class Event:
