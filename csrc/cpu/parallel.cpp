@@ -15,7 +15,6 @@ constexpr int64_t kGrainBytes = 32 * int64_t{1024};
 struct Choice {
   const char* instruction_set;
   Kernels kernels;
-  bool spreads = false;
 };
 
 // Following torch's choice lets ATEN_CPU_CAPABILITY=default select the baseline.
@@ -31,7 +30,7 @@ const Choice& kernel() {
           narrower.copy(source, target, axes);
         }
       };
-      return {"AVX2 and AVX-512", wider, true};
+      return {"AVX2 and AVX-512", wider};
     }
     if (capability.rfind("AVX", 0) == 0) {
       return {"AVX2", avx2::kernels()};
@@ -79,14 +78,20 @@ Move part_of(Move copy, size_t dim, int64_t begin, int64_t end) {
   return copy;
 }
 
-// Whether, in the target, only the run lies inside the indexed axis.
+bool has_long_slices(const Move& slice) {
+  return total_bytes(slice.axes) >= 4 * kWorthPlanning &&
+         slice.axes.end()[-2].length * slice.axes.back().length >= 64;
+}
+
+// Whether the indexed axis can be the innermost loop: only the run lies inside it in the target, or
+// it is short and innermost in the source, or everything stays in cache anyway.
 bool picks_runs(const Move& slice, const Axis& indexed) {
-  return slice.axes.size() == 1 || slice.axes.end()[-2].target_stride > indexed.target_stride;
+  return slice.axes.size() == 1 || slice.axes.end()[-2].target_stride > indexed.target_stride ||
+         (indexed.length <= 32 && indexed.source_stride == slice.axes.back().length) ||
+         (!has_long_slices(slice) && total_bytes(slice.axes) * indexed.length <= 2 * kGrainBytes);
 }
 
 }  // namespace
-
-bool writes_gaps_by_vectors() { return kernel().spreads; }
 
 Converter converter(Number from, Number to) { return kernel().kernels.converter(from, to); }
 
@@ -108,9 +113,7 @@ void parallel_move(const void* source, void* target, const Move& copy) {
 }
 
 bool is_quick_to_pick(const Move& slice, const Axis& indexed) {
-  const Axis last = slice.axes.size() == 1 ? Axis{} : slice.axes.end()[-2];
-  return picks_runs(slice, indexed) || (total_bytes(slice.axes) >= 4 * kWorthPlanning &&
-                                        last.length * slice.axes.back().length >= 64);
+  return picks_runs(slice, indexed) || has_long_slices(slice);
 }
 
 void parallel_pick(const void* source, void* target, const Move& slice, const Axis& indexed,

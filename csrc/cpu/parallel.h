@@ -6,7 +6,6 @@
 namespace cann_ops::cpu {
 
 const char* instruction_set();
-bool writes_gaps_by_vectors();
 Converter converter(Number from, Number to);
 
 // On this thread alone.

@@ -19,6 +19,25 @@ __attribute__((noinline)) void pick_each(const Rows& rows, const int64_t* indice
   });
 }
 
+// Four rows at a time share the work of reading an index.
+template <class Move>
+void pick_in_bands(Rows rows, const int64_t* indices, const Move move) {
+  constexpr int64_t kBand = 4;
+  const Axis across = innermost(rows.outer);
+  if (const int64_t bands = across.length / kBand; bands > 0) {
+    rows.outer.back() = {bands, kBand * across.source_stride, kBand * across.target_stride};
+    pick_each(rows, indices, [=](const char* source, char* target) {
+      for (int64_t row = 0; row < kBand; ++row) {
+        move(source + row * across.source_stride, target + row * across.target_stride);
+      }
+    });
+    rows.source += bands * rows.outer.back().source_stride;
+    rows.target += bands * rows.outer.back().target_stride;
+    rows.outer.back() = {across.length % kBand, across.source_stride, across.target_stride};
+  }
+  pick_each(rows, indices, move);
+}
+
 // No hardware foresees the jumps, so each run asks for a later one's lines.
 __attribute__((noinline)) inline void pick_lines(const Rows& rows, const int64_t* indices,
                                                  int64_t run) {
@@ -61,7 +80,7 @@ inline void pick_runs(const Rows& rows, const int64_t* indices, int64_t run) {
   } else if (run > kCacheLine) {
     pick_lines(rows, indices, run);
   } else if (!try_pick_by_shuffle(rows, indices, run)) {
-    with_short_move(run, [&](auto move) { pick_each(rows, indices, move); });
+    with_short_move(run, [&](auto move) { pick_in_bands(rows, indices, move); });
   }
 }
 

@@ -43,11 +43,18 @@ struct LineMove {
   }
 };
 
-// The C library picks the best way to copy for each processor, which repays its call from here.
+// The C library picks the best way to copy for each processor, which repays its call from here. On
+// AMD that way is several times slower if the two addresses are not aligned alike.
 constexpr int64_t kLibraryRun = 8192;
 struct LibraryMove {
   int64_t run;
-  void operator()(const char* source, char* target) const { std::memcpy(target, source, run); }
+  void operator()(const char* source, char* target) const {
+    if ((reinterpret_cast<uintptr_t>(target) - reinterpret_cast<uintptr_t>(source)) % 32 == 0) {
+      std::memcpy(target, source, run);
+    } else {
+      LineMove{run, {}}(source, target);
+    }
+  }
 };
 
 template <class Move>
@@ -90,7 +97,7 @@ void with_short_move(int64_t run, const Use& use) {
 inline bool can_repeat(const Rows& rows, int64_t run) {
   return rows.column.source_stride == 0 && rows.column.target_stride == run &&
          // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a run is never empty
-         kLaneBytes % run == 0 && rows.column.length * run >= kVectorBytes;
+         kLaneBytes % run == 0 && rows.column.length * run >= kLaneBytes;
 }
 
 template <class Word, class... Wider>
@@ -101,6 +108,13 @@ __attribute__((noinline)) void repeat_words(const Rows& rows, int64_t run) {
     }
   }
   const int64_t last = rows.column.length * run - kVectorBytes;
+  if (last < 0) {
+    return for_each_row(rows, [=](const char* source, char* target) {
+      const Vector repeated = broadcast<Word>(source);
+      std::memcpy(target, &repeated, kLaneBytes);
+      std::memcpy(target + last + kVectorBytes - kLaneBytes, &repeated, kLaneBytes);
+    });
+  }
   for_each_row(rows, [=](const char* source, char* target) {
     const Vector repeated = broadcast<Word>(source);
 #pragma GCC unroll 4

@@ -13,8 +13,9 @@ constexpr int64_t kMostCopies = 31;
 inline bool can_stretch(const Rows& rows, int64_t run) {
   const Axis along = innermost(rows.outer);
   return kHasLookup && rows.column.source_stride == 0 && rows.column.target_stride == run &&
-         rows.column.length <= kMostCopies && 2 * run <= kLaneBytes && along.source_stride == run &&
-         along.target_stride == run * rows.column.length && along.length * run >= kLaneBytes;
+         rows.column.length > 1 && rows.column.length <= kMostCopies && 2 * run <= kLaneBytes &&
+         along.source_stride == run && along.target_stride == run * rows.column.length &&
+         along.length * run >= kLaneBytes;
 }
 
 // `Stores` is how many a load feeds, or 0 if the compiler need not know. The last store of a load,
@@ -64,7 +65,7 @@ template <bool Available = kHasLookup>
 void stretch_rows(const Rows& rows, int64_t run) {
   if constexpr (Available) {
     const int64_t bytes = kLaneBytes / run * run * rows.column.length;
-    if (bytes < kVectorBytes) {
+    if (kLaneBytes < kVectorBytes && bytes < kVectorBytes) {
       stretch_with<Lane, 0>(rows, run);
     } else if (bytes == kVectorBytes) {
       stretch_with<Vector, 1>(rows, run);
