@@ -61,6 +61,8 @@ bool suits_torch(const at::ITensorListRef& pieces, int64_t axis) {
     constexpr int64_t kLongEnough = 128;
     const auto dim = wrapped(axis, piece.dim());
     return piece.dim() == 0 || !dim ||
+           (piece.scalar_type() == at::kBool && has_fixed_strides(piece) &&
+            dense_length(piece) >= long_run_of(piece)) ||
            (piece.is_contiguous(piece.suggest_memory_format()) &&
             piece.sizes()[*dim] * piece.strides()[*dim] * piece.element_size() >= kLongEnough);
   };

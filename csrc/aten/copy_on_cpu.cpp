@@ -30,12 +30,10 @@ cpu::Converter converter_for(at::ScalarType from, at::ScalarType to) {
 }
 
 bool cast(const at::Tensor& self, const at::Tensor& source, const View& from) {
-  constexpr int64_t kVectorisedRun = 16;  // elements, from which torch's own loop is as quick
   const cpu::Cast cast{converter_for(source.scalar_type(), self.scalar_type()),
                        source.element_size(), self.element_size(),
                        move_between(from, view_of(self), 1)};
-  const bool suits_torch = cast.move.axes.back().length >= kVectorisedRun || self.numel() < 4096;
-  if (cast.convert == nullptr || (suits_torch && !is_forced()) || !cpu::has_stretches(cast)) {
+  if (cast.convert == nullptr || !cpu::has_stretches(cast)) {
     return false;
   }
   CANN_OPS_SHOW_IN_PROFILE();
@@ -45,9 +43,7 @@ bool cast(const at::Tensor& self, const at::Tensor& source, const View& from) {
 }
 
 bool move(const at::Tensor& self, const at::Tensor& source, const View& from) {
-  const Axes axes = move_between(from, view_of(self), self.element_size()).axes;
-  if ((suits_torch(axes, self.element_size()) && !is_forced()) ||
-      may_hold_odd_bools(source, self.numel())) {
+  if (may_hold_odd_bools(source, self.numel())) {
     return false;
   }
   CANN_OPS_SHOW_IN_PROFILE();
@@ -56,15 +52,44 @@ bool move(const at::Tensor& self, const at::Tensor& source, const View& from) {
   return true;
 }
 
+// How many elements lie side by side in both tensors.
+int64_t shared_run(const at::Tensor& self, const at::Tensor& source) {
+  int64_t run = 1;
+  for (int64_t dim = -1; -dim <= std::min(self.dim(), source.dim()); --dim) {
+    const int64_t size = self.sizes().end()[dim];
+    if (size > 1 && self.strides().end()[dim] == run && source.strides().end()[dim] == run &&
+        source.sizes().end()[dim] == size) {
+      run *= size;
+      dim = 0;  // the next axis may be any of them
+    }
+  }
+  return run;
+}
+
+// It reads only a few fields, since most copies are passed on and some take 2 us.
+bool suits_torch(const at::Tensor& self, const at::Tensor& source) {
+  constexpr int64_t kFewToCast = 4096;
+  constexpr int64_t kVectorisedRun = 16;
+  constexpr size_t kAmortised = 128 * size_t{1024};  // we finish less before torch has set up
+  const int64_t run = shared_run(self, source);
+  if (self.dtype() != source.dtype()) {
+    // No vector turns int64 into a float before AVX-512, so tiles would only add a pass.
+    return self.numel() < kFewToCast || run >= kVectorisedRun ||
+           (source.dtype() == at::kLong && self.is_floating_point());
+  }
+  if (self.dtype() == at::kBool) {
+    return run >= long_run_of(self) || !self.is_non_overlapping_and_dense();
+  }
+  const int64_t long_run = self.nbytes() < kAmortised ? 16 * kLongRun : kLongRun;
+  return run == self.numel() || run * self.element_size() >= long_run;
+}
+
 }  // namespace
 
-bool suits_torch(const Axes& axes, int64_t width) { return axes.back().length >= kLongRun; }
-
 at::Tensor copy_on_cpu(const at::Tensor& self, const at::Tensor& source, bool /*non_blocking*/) {
-  if (is_small(self.numel() * self.itemsize()) ||
-      (self.is_contiguous() && source.is_contiguous() && self.numel() == source.numel() &&
-       !is_forced()) ||
-      !self.is_cpu() || !source.is_cpu() || !is_ordinary(self) || !is_ordinary(source)) {
+  if (is_small(self.numel() * self.itemsize()) || !has_fixed_strides(self) ||
+      !has_fixed_strides(source) || (suits_torch(self, source) && !is_forced()) || !self.is_cpu() ||
+      !source.is_cpu() || !is_ordinary(self) || !is_ordinary(source)) {
     return {};
   }
   const auto from = source_view(self, source);

@@ -27,15 +27,14 @@ std::optional<Window<int64_t>> window_of(const at::Tensor& self, at::IntArrayRef
 
 // torch moves long runs with memcpy, and has vector code for mirroring some kinds of row.
 bool suits_torch(const at::Tensor& self, const View& flipped) {
-  constexpr size_t kAmortised = 64 * size_t{1024};
-  constexpr int64_t kFloatPixel = 3 * sizeof(float);
+  constexpr size_t kAmortised = 32 * size_t{1024};
   constexpr int64_t kTorchVector = 32;
   if ((self.nbytes() < kAmortised && self.scalar_type() != at::kBool) || is_forced()) {
     return false;
   }
   Axes axes = move_between(flipped, view_of(self), self.element_size()).axes;
   const int64_t run = axes.pop_back().length;
-  if (run >= kLongRun) {
+  if (run >= long_run_of(self)) {
     return true;
   }
   if (axes.back().source_stride != -run) {
@@ -44,14 +43,17 @@ bool suits_torch(const at::Tensor& self, const View& flipped) {
   const int64_t row = axes.back().length * run;
   const at::ScalarType dtype = self.scalar_type();
   if (dtype == at::kBool) {
-    return run == 1;
+    return true;
+  }
+  if (run > 4 && run < 16 && run != 8) {  // few pixels to a shuffle, in its code as in ours
+    return row >= 2 * kLongRun;
   }
   if (dtype == at::kByte) {
-    return run == 1 && row % kTorchVector == 0 && row >= 4 * kTorchVector;
+    return run == 1 && row >= (row % kTorchVector == 0 ? 4 : 128) * kTorchVector;
   }
   const bool has_vectors =
       dtype == at::kFloat || dtype == at::kDouble || dtype == at::kInt || dtype == at::kLong;
-  return has_vectors && (run == self.element_size() || run == kFloatPixel) && row >= 2 * kLongRun;
+  return has_vectors && run == self.element_size() && row >= 2 * kLongRun;
 }
 
 at::Tensor on_cpu(const at::Tensor& self, at::IntArrayRef dims) {

@@ -52,6 +52,15 @@ bool may_exceed(const at::TensorBase& tensor, int64_t moved, uint16_t mask, uint
 
 }  // namespace
 
+int64_t dense_length(const at::TensorBase& tensor, size_t other_than) {
+  int64_t length = 1;
+  for (size_t dim = 0; dim < tensor.sizes().size(); ++dim) {
+    length =
+        std::max(length, tensor.strides()[dim] == 1 && dim != other_than ? tensor.sizes()[dim] : 1);
+  }
+  return length;
+}
+
 bool has_fixed_strides(const at::TensorBase& tensor) {
   return tensor.layout() == at::kStrided && tensor.has_storage() && !tensor.is_nested() &&
          !tensor.is_quantized() && !tensor.unsafeGetTensorImpl()->has_symbolic_sizes_strides();

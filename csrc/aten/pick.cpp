@@ -1,6 +1,7 @@
 // On the CPU: x[index] with one integer index, and index_select.
 #include <ATen/EmptyTensor.h>
 #include <ATen/TensorIterator.h>
+#include <ATen/TensorUtils.h>
 
 #include "aten/operands.h"
 #include "aten/routed.h"
@@ -15,43 +16,49 @@ bool is_index(const at::Tensor& index) {
          is_ordinary(index) && index.is_contiguous() && index.numel() > 0;
 }
 
-// The indices, counted from the front. It is empty if one lies outside [least, size), so that torch
-// reports that.
+// The indices as int64 and counted from the front, in `copy` if they were not given so. It is null
+// if one lies outside [least, size), so that torch reports that.
 template <class Int>
-std::vector<int64_t> checked(const at::Tensor& index, int64_t least, int64_t size) {
-  const Int* const given = index.const_data_ptr<Int>();
-  std::vector<int64_t> indices(given, given + index.numel());
+const int64_t* checked(const at::Tensor& index, int64_t least, int64_t size,
+                       std::vector<int64_t>& copy) {
+  const c10::ArrayRef<Int> given(index.const_data_ptr<Int>(), index.numel());
+  if constexpr (std::is_same_v<Int, int64_t>) {
+    if (std::all_of(given.begin(), given.end(), [=](Int at) { return at >= 0 && at < size; })) {
+      return given.data();
+    }
+  }
+  copy.assign(given.begin(), given.end());
   bool are_inside = true;
-  for (int64_t& place : indices) {
+  for (int64_t& place : copy) {
     are_inside &= place >= least && place < size;
     place += place < 0 ? size : 0;
   }
-  return are_inside ? std::move(indices) : std::vector<int64_t>();
+  return are_inside ? copy.data() : nullptr;
 }
 
 // The elements that each index selects, if the call is large enough to be worth a look.
 int64_t slice_size(const at::Tensor& self, size_t dim, const at::Tensor& index) {
-  if (!is_index(index) || !is_ordinary(self) || self.numel() == 0 || dim >= self.sizes().size()) {
+  if (!has_fixed_strides(self) || self.numel() == 0 || dim >= self.sizes().size()) {
     return 0;
   }
   const int64_t slice = self.numel() / self.sizes()[dim];
-  const bool fits = fits_in_memory({slice, index.numel()}, self.element_size());
-  return fits && !is_small(slice * index.numel() * self.itemsize()) ? slice : 0;
+  const int64_t run = self.is_contiguous() ? self.strides()[dim] : dense_length(self, dim);
+  if (!fits_in_memory({slice, index.numel()}, self.element_size()) ||
+      is_small(slice * index.numel() * self.itemsize()) ||
+      (self.scalar_type() == at::kBool && run >= long_run_of(self) && !is_forced())) {
+    return 0;
+  }
+  return is_index(index) && is_ordinary(self) && !may_hold_odd_bools(self, slice * index.numel())
+             ? slice
+             : 0;
 }
 
 // `to` has one axis, `dim`, for all of the index. `allocate` gives the result and that view.
 template <class Allocate>
 at::Tensor picked(const at::Tensor& self, size_t dim, const at::Tensor& index, bool wraps,
                   const Allocate& allocate) {
-  const int64_t size = self.sizes()[dim];
-  const int64_t least = wraps ? -size : 0;
-  const auto indices = index.dtype() == at::kLong ? checked<int64_t>(index, least, size)
-                                                  : checked<int32_t>(index, least, size);
   View from = view_of(self);
   from.sizes[dim] = index.numel();
-  if (indices.empty()) {
-    return {};
-  }
   auto [result, to] = allocate(from.sizes);
   if (!result.defined()) {
     return {};
@@ -60,20 +67,27 @@ at::Tensor picked(const at::Tensor& self, size_t dim, const at::Tensor& index, b
   const Axis indexed{index.numel(), from.strides[dim] * width, to.strides[dim] * width};
   from.sizes[dim] = to.sizes[dim] = 1;
   const Move slice = move_between(from, to, width);
-  if ((!cpu::is_quick_to_pick(slice, indexed) && !is_forced()) ||
-      may_hold_odd_bools(self, result.numel())) {
+  if (!cpu::is_quick_to_pick(slice, indexed) && !is_forced()) {
+    return {};
+  }
+  const int64_t size = self.sizes()[dim];
+  const int64_t least = wraps ? -size : 0;
+  std::vector<int64_t> copy;
+  const int64_t* const indices = index.dtype() == at::kLong
+                                     ? checked<int64_t>(index, least, size, copy)
+                                     : checked<int32_t>(index, least, size, copy);
+  if (indices == nullptr) {
     return {};
   }
   CANN_OPS_SHOW_IN_PROFILE();
-  cpu::parallel_pick(self.storage().data(), result.mutable_data_ptr(), slice, indexed,
-                     indices.data());
+  cpu::parallel_pick(self.storage().data(), result.mutable_data_ptr(), slice, indexed, indices);
   return result;
 }
 
 // torch lays the result out after the source and the index, both broadcast to its shape.
 at::Tensor allocate_as_index_does(const at::Tensor& self, size_t dim, const at::Tensor& index) {
   View source{self.storage_offset(), {}, {}};
-  Shape<int64_t> index_sizes;
+  at::DimVector index_sizes;
   for (size_t axis = 0; axis < self.sizes().size(); ++axis) {
     for (const int64_t size : axis == dim ? index.sizes() : self.sizes().slice(axis, 1)) {
       source.sizes.push_back(size);
@@ -81,8 +95,13 @@ at::Tensor allocate_as_index_does(const at::Tensor& self, size_t dim, const at::
       index_sizes.push_back(axis == dim ? size : 1);
     }
   }
-  View aligned = contiguous_view(index_sizes);
-  aligned.offset = index.storage_offset();
+  // Even the strides of axes of size 1 count, so they must be those of torch's own reshape.
+  const auto strides = at::detail::computeStride(index.sizes(), index.strides(), index_sizes);
+  if (!strides) {
+    return {};
+  }
+  const View aligned{index.storage_offset(), Shape<int64_t>::of(index_sizes),
+                     Shape<int64_t>::of(*strides)};
   return at::TensorIteratorConfig()
       .check_all_same_dtype(false)
       .declare_static_dtype_and_device(self.scalar_type(), at::kCPU)
@@ -133,22 +152,23 @@ at::Tensor index_on_cpu(const at::Tensor& self, const c10::List<std::optional<at
   const cpu::OneThread as_in_torch(slice * index.numel() <= cpu::kSerialElements);
   return picked(self, dim, index, true, [&](const Shape<int64_t>& sizes) {
     const at::Tensor result = allocate_as_index_does(self, dim, index);
-    const auto to = with_one_axis(result, dim, index.dim(), sizes);
+    const auto to =
+        result.defined() ? with_one_axis(result, dim, index.dim(), sizes) : std::nullopt;
     return to ? std::pair(result, *to) : std::pair(at::Tensor(), View());
   });
 }
 
 at::Tensor index_select_on_cpu(const at::Tensor& self, int64_t axis, const at::Tensor& index) {
   const auto dim = wrapped(axis, self.dim());
-  const int64_t slice = dim && index.dim() == 1 ? slice_size(self, *dim, index) : 0;
-  if (!dim || slice == 0) {
+  if (!dim || index.dim() != 1 || self.dim() == 0 || !has_fixed_strides(self)) {
     return {};
   }
   // torch copies contiguous runs on the first two axes with memcpy, and single floats in a loop.
   const int64_t run = self.strides()[*dim] * self.element_size();
-  const bool suits_torch =
-      self.dim() == 1 || (self.is_contiguous() && *dim <= 1 && run >= kLongRun);
-  if (suits_torch && !is_forced()) {
+  const bool suits_torch = self.dim() == 1 || index.numel() == 1 ||
+                           (self.is_contiguous() && *dim <= 1 && run >= long_run_of(self));
+  const int64_t slice = suits_torch && !is_forced() ? 0 : slice_size(self, *dim, index);
+  if (slice == 0) {
     return {};
   }
   const bool is_serial = *dim == 1 ? self.is_contiguous() || self.numel() <= cpu::kSerialElements

@@ -40,8 +40,13 @@ at::Tensor result_for(const at::Tensor& self, const Shape<int64_t>& sizes,
                  : at::Tensor();
 }
 
+// A dtype that torch's kernels lack would otherwise work for large tensors only.
 bool has_images(const at::Tensor& self, int64_t least_rank, int64_t most_rank) {
-  return is_ordinary(self) && self.numel() > 0 && self.dim() >= least_rank &&
+  const at::ScalarType dtype = self.scalar_type();
+  const bool torch_takes_it = at::isIntegralType(dtype, true) ? !at::isBarebonesUnsignedType(dtype)
+                              : self.is_complex() ? dtype != at::kComplexHalf
+                                                  : self.is_floating_point() && self.itemsize() > 1;
+  return torch_takes_it && is_ordinary(self) && self.numel() > 0 && self.dim() >= least_rank &&
          self.dim() <= most_rank;
 }
 
@@ -62,6 +67,11 @@ at::Tensor shuffled(const at::Tensor& self, int64_t side, bool widens) {
   if (!has_images(self, 3, kMaxRank - 2) || side <= 1 || side > kLongestSide ||
       self.suggest_memory_format() == at::MemoryFormat::ChannelsLast3d ||
       (widens ? self.size(-3) % (side * side) : self.size(-2) % side + self.size(-1) % side) != 0) {
+    return {};
+  }
+  // torch has vector code for this.
+  if (widens && self.itemsize() >= 4 &&
+      self.suggest_memory_format() == at::MemoryFormat::ChannelsLast && !is_forced()) {
     return {};
   }
   auto sizes = Shape<int64_t>::of(self.sizes());
@@ -109,9 +119,7 @@ at::Tensor upsampled_on_cpu(const at::Tensor& self, c10::SymIntArrayRef symbolic
                             c10::ArrayRef<std::optional<double>> scales) {
   const auto wanted = c10::asIntArrayRefSlowOpt(symbolic);
   const auto rank = static_cast<int64_t>(scales.size() + 2);
-  const at::ScalarType dtype = self.scalar_type();
-  const bool torch_takes_it =
-      dtype == at::kByte || (self.is_floating_point() && self.itemsize() > 1);
+  const bool torch_takes_it = self.dtype() == at::kByte || self.is_floating_point();
   if (!torch_takes_it || !has_images(self, rank, rank) || !wanted ||
       wanted->size() != scales.size()) {
     return {};
@@ -122,6 +130,9 @@ at::Tensor upsampled_on_cpu(const at::Tensor& self, c10::SymIntArrayRef symbolic
       return {};
     }
     sizes[axis + 2] = (*wanted)[axis];
+  }
+  if (as_array(sizes) == self.sizes() && !is_forced()) {  // torch makes a plain copy
+    return {};
   }
   at::Tensor result = result_for(self, sizes, self.suggest_memory_format());
   if (!result.defined() || may_hold_short_nans(self, result.numel())) {
@@ -145,9 +156,7 @@ at::Tensor im2col_on_cpu(const at::Tensor& self, at::IntArrayRef kernel, at::Int
     return pair.size() == 2 && std::min(pair[0], pair[1]) >= least &&
            std::max(pair[0], pair[1]) <= kLongest;
   };
-  const bool torch_takes_it =
-      self.dtype() == at::kBool ||
-      (!at::isIntegralType(self.scalar_type(), false) && self.itemsize() > 1);
+  const bool torch_takes_it = !at::isIntegralType(self.scalar_type(), false);
   if (!torch_takes_it || !has_images(self, 3, 4) || !is_pair(kernel, 1) || !is_pair(dilation, 1) ||
       !is_pair(padding, 0) || !is_pair(stride, 1)) {
     return {};

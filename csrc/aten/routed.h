@@ -12,8 +12,6 @@ Handler zero_handler();
 
 // copy_on_cpu.cpp
 at::Tensor copy_on_cpu(const at::Tensor& self, const at::Tensor& source, bool non_blocking);
-// Whether torch's own loop is as quick for a move.
-bool suits_torch(const Axes& axes, int64_t width);
 
 // many_axes.cpp
 Cure copy_in_fewer_axes(bool loops_over_shortest);

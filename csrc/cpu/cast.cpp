@@ -149,7 +149,9 @@ class Tiles {
 }  // namespace
 
 bool has_stretches(const Cast& cast) {
-  return can_convert_on(cast, &Axis::source_stride) || can_convert_on(cast, &Axis::target_stride);
+  // Wide elements with gaps would be gathered one by one, and torch converts them in that time.
+  return can_convert_on(cast, &Axis::source_stride) ||
+         (cast.source_width < 8 && can_convert_on(cast, &Axis::target_stride));
 }
 
 bool cast_in_tiles(const void* source, void* target, const Cast& cast) {

@@ -63,6 +63,11 @@ def test_a_wide_integer_rounds_as_in_torch(source, target):
     assert assert_unchanged(transposed_cast(target), lambda: [x.to(source)])
 
 
+def test_the_strides_of_an_index_from_nonzero_count_as_in_torch():
+    index = torch.arange(8).remainder(2).nonzero()
+    assert assert_unchanged(lambda x: x[index], lambda: [torch.ones(8, 300, 1)])
+
+
 ODD_BOOLS = random_bits((64, 80), torch.uint8).view(torch.bool)
 LEFT_TO_TORCH = {
     "an index past the end": lambda x: x[:, torch.tensor([0, 80])],
@@ -72,6 +77,7 @@ LEFT_TO_TORCH = {
     "a mask": lambda x: x[:, torch.ones(80, dtype=torch.bool)],
     "channels that do not divide": lambda x: torch.pixel_shuffle(x.view(8, 8, 80), 3),
     "rows that do not divide": lambda x: torch.pixel_unshuffle(x.view(8, 8, 80), 3),
+    "a dtype that torch lacks": lambda x: torch.pixel_shuffle(x.view(torch.uint16)[:, None], 2),
     "a window that is too large": lambda x: functional.unfold(x[None], 70),
     "a factor that is not whole": lambda x: functional.interpolate(x[None], scale_factor=2.01),
     "a NaN": lambda x: transposed_cast(torch.bfloat16)(x * torch.nan),

@@ -18,6 +18,8 @@ class Resamplings(Movements):
         shape = self.random.choice([[1], [2], [3], [4], [40], [2, 3], [5, 1], [1, 4]])
         dtype = self.random.choice([torch.int64, torch.int32])
         index = torch.randint(-self.shape[dim], self.shape[dim], shape, dtype=dtype)
+        if index.dim() == 2 and self.random.random() < 0.7:  # as nonzero() lays out its result
+            index = index.view(index.shape[::-1]).t() if 1 in shape else index
         return lambda x, index: x[(*[slice(None)] * dim, index)], [self.view(), index]
 
     def interleave(self):
