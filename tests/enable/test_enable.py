@@ -71,7 +71,10 @@ OUR_KERNELS = {
     **dict.fromkeys(["cat", "stack", "hstack", "dstack"], "cat"),
     **dict.fromkeys(["clone", "contiguous", "ravel", "constant_pad_nd", "slice_scatter"], "copy_"),
     **dict.fromkeys(["slice", "narrow", "__getitem__"], "slice_backward"),
-    "roll": "roll",
+    **{name: name for name in ("roll", "index_select")},
+    **{f"nn.functional.{name}": name for name in ("pixel_shuffle", "pixel_unshuffle")},
+    "nn.functional.unfold": "im2col",
+    "nn.functional.upsample_nearest": "upsample_nearest",
 }
 
 
@@ -82,10 +85,12 @@ def test_torchs_own_samples_and_errors(name):
 
     (info,) = [found for found in op_db if found.name == name and not found.variant_test_name]
 
+    supported = info.supported_dtypes("cpu")
+
     def results():
         torch.manual_seed(0)
         found = []
-        for dtype in (torch.uint8, torch.bfloat16, torch.complex128):
+        for dtype in filter(supported.__contains__, (torch.uint8, torch.bfloat16, torch.cdouble)):
             for sample in info.reference_inputs(
                 "cpu", dtype, requires_grad=dtype == torch.bfloat16
             ):

@@ -36,6 +36,14 @@ CALLS = """
             "cat": lambda: torch.cat([ones(n, 256, 2)[..., :1]] * 6, -1),
             "roll": lambda: ones(n, 16, 16).roll((8, 8), (1, 2)),
             "gradient": lambda: torch.ops.aten.slice_backward(ones(n, 128), [n, 256], 1, 0, 256, 2),
+            "index": lambda: ones(n, 64, 4)[..., [3, 2, 1, 0]],
+            "select": lambda: ones(n, 64, 4).index_select(2, torch.tensor([3, 2, 1, 0])),
+            "select rows": lambda: ones(n, 64, 4).index_select(1, torch.arange(64)),
+            "cast": lambda: ones(256, n).t().to(torch.float, memory_format=torch.contiguous_format),
+            "shuffle": lambda: torch.pixel_shuffle(ones(n, 4, 8, 8), 2),
+            "unshuffle": lambda: torch.pixel_unshuffle(ones(n, 4, 8, 8), 2),
+            "unfold": lambda: torch.nn.functional.unfold(ones(n, 4, 8, 8), 2, stride=2),
+            "upsample": lambda: torch.nn.functional.interpolate(ones(n, 4, 4, 4), scale_factor=2),
         }
 """
 

@@ -1,7 +1,8 @@
-// Runs a strided copy over all small lengths, widths and steps, between guard pages, and compares
-// it with a byte-by-byte copy. Built once for each instruction set.
+// Runs the CPU kernels over all small lengths, widths and steps, between guard pages, and compares
+// them with a loop over single elements. Built once for each instruction set.
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -15,6 +16,9 @@ namespace {
 
 using cann_ops::Axes;
 using cann_ops::Axis;
+#if !defined(__AVX512VBMI__)
+using cann_ops::cpu::CANN_OPS_ISA::kernels;
+#endif
 
 constexpr int64_t kRoom = int64_t{4} << 20;
 constexpr char kUntouched = 0x55;
@@ -42,12 +46,17 @@ Extent extent(const Axes& axes, int64_t Axis::* stride) {
   return found;
 }
 
-void reference(const char* source, char* target, const Axis* axis, const Axis* last) {
+using Indices = std::vector<int64_t>;
+
+void reference(const char* source, char* target, const Axis* axis, const Axis* last,
+               const Indices& indices) {
   for (int64_t i = 0; i < axis->length; ++i) {
     if (axis == last) {
       target[i] = source[i];
     } else {
-      reference(source + i * axis->source_stride, target + i * axis->target_stride, axis + 1, last);
+      const int64_t from = axis + 1 == last && !indices.empty() ? indices[i] : i;
+      reference(source + from * axis->source_stride, target + i * axis->target_stride, axis + 1,
+                last, indices);
     }
   }
 }
@@ -63,7 +72,9 @@ class Checker {
   }
 
   // `outer` holds lengths and source strides. `spread` spaces the target out, as a gradient does.
-  void check(std::vector<Axis> outer, int64_t run, int64_t spread = 1) {
+  // With `indices`, which include 0, the last of `outer` is picked from.
+  void check(std::vector<Axis> outer, int64_t run, int64_t spread = 1,
+             const Indices& indices = {}) {
     int64_t pitch = run * spread;
     for (auto axis = outer.rbegin(); axis != outer.rend(); ++axis) {
       axis->target_stride = pitch;
@@ -74,7 +85,11 @@ class Checker {
       axes.push_back(axis);
     }
     axes.push_back({run, 1, 1});
-    const Extent read = extent(axes, &Axis::source_stride);
+    Axes spanned = axes;
+    if (!indices.empty()) {
+      spanned[outer.size() - 1].length = *std::max_element(indices.begin(), indices.end()) + 1;
+    }
+    const Extent read = extent(spanned, &Axis::source_stride);
     const Extent written = extent(axes, &Axis::target_stride);
     if (read.bytes > kRoom || written.bytes > kRoom) {
       return;
@@ -84,13 +99,18 @@ class Checker {
       char* target = target_ + (at_end ? kRoom - written.bytes : 0);
       std::vector<char> expected(written.bytes, kUntouched);
       std::memset(target, kUntouched, written.bytes);
-      reference(source, expected.data() + written.first, axes.begin(), &axes.back());
+      reference(source, expected.data() + written.first, axes.begin(), &axes.back(), indices);
 #if defined(__AVX512VBMI__)
-      if (!cann_ops::cpu::avx512::try_spread(source, target + written.first, axes)) {
+      if (!indices.empty() ||
+          !cann_ops::cpu::avx512::try_spread(source, target + written.first, axes)) {
         return;
       }
 #else
-      cann_ops::cpu::CANN_OPS_ISA::kernels().copy(source, target + written.first, axes);
+      if (indices.empty()) {
+        kernels().copy(source, target + written.first, axes);
+      } else {
+        kernels().pick(source, target + written.first, axes, indices.data());
+      }
 #endif
       if (std::memcmp(target, expected.data(), written.bytes) != 0) {
         fail(axes);
@@ -180,6 +200,82 @@ void check_random_nests(Checker& checker) {
   }
 }
 
+void check_stretches(Checker& checker) {
+  for (int64_t run = 1; run <= 9; ++run) {
+    for (int64_t copies = 2; copies <= 33; ++copies) {
+      for (int64_t length = 1; length <= 2 + 40 / run; ++length) {
+        const Axis rows{rows_of(length * copies * run), length * run, 0};
+        checker.check({rows, {length, run, 0}, {copies, 0, 0}}, run);
+      }
+    }
+  }
+}
+
+void check_picks(Checker& checker) {
+  std::mt19937 random(0);
+  for (const int64_t run : {1, 2, 3, 4, 5, 8, 16, 33, 64, 65, 200, 8192}) {
+    for (int trial = 0; trial < (run < 16 ? 600 : 40); ++trial) {
+      const auto size = static_cast<int64_t>(1 + random() % (trial % 2 == 0 ? 5 : 40));
+      Indices indices(1 + random() % (2 + 20 / run));
+      std::generate(indices.begin(), indices.end(), [&] { return random() % size; });
+      indices[random() % indices.size()] = 0;
+      const Axis indexed{static_cast<int64_t>(indices.size()), run * (1 + trial % 3 / 2), 0};
+      const Axis rows{static_cast<int64_t>(1 + random() % 40), size * indexed.source_stride, 0};
+      checker.check({rows, indexed}, run, 1, indices);
+      checker.check({indexed}, run, 1, indices);
+    }
+  }
+}
+
+#if !defined(__AVX512VBMI__)
+// Other tests hold one instruction set's conversions to torch's.
+bool vectors_convert_as_single_elements_do() {
+  using cann_ops::cpu::Number;
+  constexpr int64_t kWidths[] = {1, 1, 1, 2, 4, 8, 2, 2, 4, 8};
+  char* const source_end = guarded() + kRoom;
+  char* const target_end = guarded() + kRoom;
+  std::mt19937 random(0);
+  for (int pair = 0; pair < 100; ++pair) {
+    const int64_t from = kWidths[pair / 10];
+    const int64_t to = kWidths[pair % 10];
+    const auto convert =
+        kernels().converter(static_cast<Number>(pair / 10), static_cast<Number>(pair % 10));
+    for (int64_t count = 1; convert != nullptr && count <= 130; ++count) {
+      char* const source = source_end - count * from;
+      std::vector<char> expected(count * to);
+      bool is_plain = true;
+      for (int64_t i = 0; i < count; ++i) {
+        bool is_set = false;
+        do {  // an even count gets only values whose results are set
+          std::generate_n(source + i * from, from, std::ref(random));
+          is_set = convert(source + i * from, &expected[i * to], 1);
+        } while (!is_set && count % 2 == 0);
+        is_plain &= is_set;
+      }
+      if (convert(source, target_end - count * to, count) != is_plain ||
+          (is_plain && !std::equal(expected.begin(), expected.end(), target_end - count * to))) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
+bool the_greatest_word_is_found_anywhere() {
+  char* const end = guarded() + kRoom;
+  for (int64_t count = 1; count <= 130; ++count) {
+    for (char* odd = end - 2 * count; odd != end; odd += 2) {
+      *odd = 0x7F;
+      if (kernels().greatest(end - 2 * count, count, 0xFEFE) != 0x7E) {
+        return false;
+      }
+      *odd = 1;
+    }
+  }
+  return true;
+}
+#endif
+
 bool a_full_list_raises() {
   cann_ops::InlineVector<int, 2> list{1, 2};
   try {
@@ -196,10 +292,18 @@ int main() try {
   if (!a_full_list_raises()) {
     return 1;
   }
+#if !defined(__AVX512VBMI__)
+  if (!vectors_convert_as_single_elements_do() || !the_greatest_word_is_found_anywhere()) {
+    std::puts("a conversion or a search failed");
+    return 1;
+  }
+#endif
   Checker checker;
   check_rows(checker);
   check_transposes(checker);
   check_random_nests(checker);
+  check_stretches(checker);
+  check_picks(checker);
   std::printf("%ld copies matched\n", checker.checked());
 } catch (const std::exception& error) {
   std::puts(error.what());

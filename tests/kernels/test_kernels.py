@@ -12,19 +12,21 @@ import pytest
 from tests.helpers.support import ROOT
 
 FLAGS = ["-std=c++17", "-DNDEBUG", "-Wall", "-Wextra", "-Werror", f"-I{ROOT / 'csrc'}"]
-SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+CHECKED = ["-Og", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 CHOOSE, SPREAD = (ROOT / "csrc/cpu/kernels" / name for name in ("choose.cpp", "spread.cpp"))
 OBJECTS = ROOT / "build/sanitized"
 
-# -Og compiles several times as fast as -O2. NEON gets -O2, because no other test runs it optimised.
+# -Og compiles several times as fast as -O2. NEON also runs as it is shipped, since no other test
+# runs it and the sanitizers stop the compiler from vectorising.
 # The compiler and its sources, what runs the program, and how many copies it must check at least.
-TARGETS = {"baseline": (["c++", "-Og", CHOOSE], [], 30_000)}
+TARGETS = {"baseline": (["c++", *CHECKED, CHOOSE], [], 30_000)}
 if platform.machine() == "x86_64":
-    TARGETS["avx2"] = (["c++", "-Og", "-mavx2", CHOOSE], [], 30_000)
+    TARGETS["avx2"] = (["c++", *CHECKED, "-mavx2", CHOOSE], [], 30_000)
     QEMU = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
-    TARGETS["neon"] = (["aarch64-linux-gnu-g++", "-O2", CHOOSE], QEMU, 30_000)
+    TARGETS["neon"] = (["aarch64-linux-gnu-g++", *CHECKED, CHOOSE], QEMU, 30_000)
+    TARGETS["neon as shipped"] = (["aarch64-linux-gnu-g++", "-O3", CHOOSE], QEMU, 30_000)
     if platform.system() == "Linux" and "avx512vbmi" in Path("/proc/cpuinfo").read_text():
-        TARGETS["avx512"] = (["c++", "-Og", "-mavx512bw", "-mavx512vbmi", SPREAD], [], 10_000)
+        TARGETS["avx512"] = (["c++", *CHECKED, "-mavx512bw", "-mavx512vbmi", SPREAD], [], 10_000)
 
 
 def compiled(compiler, source):
@@ -42,7 +44,7 @@ def compiled(compiler, source):
 
 def count_checked(command, runner, folder):
     program = folder / "check"
-    compiler = [*(word for word in command if isinstance(word, str)), *FLAGS, *SANITIZERS]
+    compiler = [*(word for word in command if isinstance(word, str)), *FLAGS]
     objects = [compiled(compiler, word) for word in command if isinstance(word, Path)]
     subprocess.run([*compiler, *objects, "-o", program], check=True)
     # The leak check needs ptrace, which qemu lacks.
@@ -64,5 +66,5 @@ def test_kernels(compiler, runner, least, tmp_path):
 @pytest.mark.slow
 def test_routes(tmp_path):
     sources = [*ROOT.glob("csrc/route/*.cpp"), *ROOT.glob("csrc/cann/*.cpp")]
-    command = ["c++", "-Og", ROOT / "tests/kernels/check_routes.cpp", *sources]
+    command = ["c++", *CHECKED, ROOT / "tests/kernels/check_routes.cpp", *sources]
     assert count_checked(command, [], tmp_path) == 60_000
