@@ -61,10 +61,11 @@ def reference(cure: Cure, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
     """The result of torch's CPU kernel, and `x` after it."""
     x, index, value = inputs(dtype, "cpu")
     # Those lack some dtypes, and some change the bits of a NaN. Integers come through whole.
-    is_by_value = "value" in cure.code or cure.op == "ones" or "npu" not in cure.devices
+    is_by_value = cure.op == "ones" or "npu" not in cure.devices
     carrier = dtype if is_by_value else _INTEGERS.get(dtype.itemsize, dtype)
     with disable():
-        return cure.on(x.view(carrier), index, value)().view(dtype), x
+        carried = torch.full((1,), value, dtype=dtype).view(carrier).item()
+        return cure.on(x.view(carrier), index, carried)().view(dtype), x
 
 
 @functools.cache
