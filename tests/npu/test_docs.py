@@ -50,7 +50,9 @@ def test_the_worked_example_of_an_aten_op(tmp_path):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     table = tmp_path / "csrc/aten/table.cpp"
     rows = table.read_text().replace('{"flip",', AN_ATEN_OP + '{"flip",', 1)
-    table.write_text("#include <ATen/ops/_unsafe_index_ops.h>\n" + rows)
+    table.write_text(
+        rows.replace("#include <", "#include <ATen/ops/_unsafe_index_ops.h>\n#include <", 1)
+    )
     share_objects(tmp_path / "cache")
     code = """
         import torch, torch_cann_ops

@@ -21,6 +21,11 @@ from torch_cann_ops._cli.cures import CURES, inputs
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 IS_310P = "310P" in torch.npu.get_device_name()
+# The kinds whose cures would need a call that the vendor's pages do not list for the chip.
+UNLISTED = {
+    "Ascend910B": ("scatter", "masked_scatter", "interleave"),
+    "Ascend310P3": ("scatter", "masked_scatter", "interleave", "put", "index_copy"),
+}.get(torch.npu.get_device_name(), ())
 READS, WRITES = ("flip", "cat", "index", "gather", "select"), ("copy", "assign", "fill")
 
 
@@ -113,7 +118,7 @@ def test_random_calls_get_right_bytes_and_never_a_worse_engine(kind):
             for x in (moved[0], changed[0])
         ]
         np.testing.assert_array_equal(*map(bytes_of, whole))
-    assert cured > (0 if IS_310P or not is_basic else 10)
+    assert cured == 0 if kind in UNLISTED else cured > (0 if IS_310P or not is_basic else 10)
 
 
 @pytest.mark.parametrize("dtype", [torch.float64, torch.complex64], ids=str)

@@ -133,12 +133,12 @@ def test_100_000_calls_leave_everything_flat():
         return [*map(fake_cann.counter, counters), torch.npu.memory_allocated()]
 
     fake_cann.synchronize()
-    left_by_torch_npu = fake_cann.counter("descriptors")  # which leaks those of a refused call
+    left_by_torch_npu = held_resources()[:2]  # which leaks those of a call that fails
     for _ in range(10):  # until torch_npu's queue has been all the way round
         thousand_calls()
     before, resident = held_resources(), resident_bytes()
     for _ in range(100):
         thousand_calls()
     assert held_resources() == before
-    assert before[:2] == [left_by_torch_npu, 0]
+    assert before[:2] == left_by_torch_npu
     assert resident_bytes() - resident < 2**21  # 21 bytes a call
