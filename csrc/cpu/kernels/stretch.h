@@ -38,7 +38,8 @@ __attribute__((noinline)) void stretch_with(Rows rows, int64_t run) {
   }
   std::array<V, (Stores > 0 ? Stores : kMostCopies)> tables{};
   for (int64_t i = 0; i < stores; ++i) {
-    tables[i] = load<V>(reinterpret_cast<char*>(sources) + std::min(i * kBytes, last_store));
+    tables[i] =
+        load<V>(reinterpret_cast<char*>(sources) + (i + 1 < stores ? i * kBytes : last_store));
   }
   const auto spare = static_cast<uint8_t>(kLaneBytes - used);
   for_each_row(rows, [=](const char* source, char* target) {
