@@ -207,7 +207,8 @@ def test_no_op_of_torchs_upsets_a_judge(soc, dtype):
         warnings.simplefilter("always")
         for op in op_db:
             if dtype in op.supported_dtypes("cpu") and "jiterator" not in op.name:
-                for sample in itertools.islice(op.sample_inputs("cpu", dtype), 1):
+                # op.sample_inputs() would spend most of this test on inspecting the stack.
+                for sample in itertools.islice(op.sample_inputs_func(op, "cpu", dtype, False), 1):
                     op(sample.input, *sample.args, **sample.kwargs)
     assert [str(w.message) for w in said if "audit()" in str(w.message)] == []
     assert report.judged > 10 * report.not_judged

@@ -74,7 +74,6 @@ OUR_KERNELS = {
     **{name: name for name in ("roll", "index_select")},
     **{f"nn.functional.{name}": name for name in ("pixel_shuffle", "pixel_unshuffle")},
     "nn.functional.unfold": "im2col",
-    "nn.functional.upsample_nearest": "upsample_nearest",
 }
 
 

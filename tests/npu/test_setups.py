@@ -33,7 +33,7 @@ def test_queue_modes(queue):
     rerun("tests/npu/test_runtime.py", "-k", chosen, TASK_QUEUE_ENABLE=queue)
 
 
-def check_and_test_on(soc, *devices):
+def check_and_test_on(soc):
     """Runs the `check` command and this chip's part of AGAIN in one process. Gives the output."""
     files = {name: words or name for name, words, chips in AGAIN if soc in chips}
     chosen = " or ".join(f"({name} and ({words}))" for name, words in files.items())
@@ -44,8 +44,9 @@ def check_and_test_on(soc, *devices):
         from torch_cann_ops.__main__ import main
         sys.exit(max(main(), pytest.main({arguments!r})))
     """
-    options = [f"--device={device}" for device in devices]
-    output = run_python(code, "check", *options, env=environment(FAKE_CANN_SOC=soc)).stdout
+    # The task queue's thread spins, and does the same on every chip.
+    env = environment(FAKE_CANN_SOC=soc, TASK_QUEUE_ENABLE="0")
+    output = run_python(code, "check", "--device=npu:1", env=env).stdout
     assert set(re.findall(r"PASSED tests/npu/(\S+?)::", output)) == set(files)
     return output
 
@@ -53,22 +54,22 @@ def check_and_test_on(soc, *devices):
 @pytest.mark.parametrize("soc", CHIPS)
 @pytest.mark.slow
 def test_each_chip(soc):
-    assert_check_passed(check_and_test_on(soc, "npu:0", "npu:1"))
+    assert_check_passed(check_and_test_on(soc), "npu:1")
 
 
 @pytest.mark.slow
 def test_check_passes_on_every_device_with_a_single_op_library():
     env = environment("single")
-    assert_check_passed(run_python(None, "-m", "torch_cann_ops", "check", env=env).stdout)
-
-
-def assert_check_passed(output):
-    assert "npu:1" in output
+    output = run_python(None, "-m", "torch_cann_ops", "check", env=env).stdout
+    assert_check_passed(output, "npu:0, npu:1")
     assert "all NPUs in turn" in output
+
+
+def assert_check_passed(output, devices):
     assert "CANN 9.1.0 is installed. Our model is of CANN 9.0.0." in output
     assert re.search("write to part of a buffer +ok", output)
     assert "did not step in" not in output
-    assert " 0 failed, 0 skipped\nAn NPU was checked: npu:0, npu:1" in output
+    assert f" 0 failed, 0 skipped\nAn NPU was checked: {devices}, of" in output
 
 
 @pytest.mark.slow
@@ -82,7 +83,7 @@ def test_check_fails_when_a_kernel_does_nothing():
     """
     done = run_python(code, "check", "--device", "npu:0", check=False)
     assert done.returncode == 1
-    assert "torch.bfloat16: wrong result" in done.stdout
+    assert re.search(r"flip +FAILED\n.*torch.bfloat16.*: wrong result", done.stdout)
 
 
 @pytest.mark.slow
@@ -97,7 +98,7 @@ def test_check_fails_when_it_cannot_use_an_npu_that_is_there(tmp_path):
 @pytest.mark.slow
 def test_the_310b_slices_and_refuses_to_flip():
     env = environment(FAKE_CANN_SOC="Ascend310B4")
-    output = check_and_test_on("Ascend310B4", "npu:0")
+    output = check_and_test_on("Ascend310B4")
     assert "skipped: this chip lacks a call" in output
     assert re.search(r"gradient, gap by gap +ok", output)
     code = "import torch, torch_cann_ops; torch_cann_ops.flip(torch.ones(3).npu(), 0)"

@@ -82,7 +82,7 @@ def torchs_own_samples_give_the_cpus_values():
         is_left_out = op.name in unlike or re.search("empty|sparse|as_strided|jiterator", op.name)
         if is_left_out or torch.float32 not in op.supported_dtypes("cpu"):
             continue
-        samples = op.sample_inputs("cpu", torch.float32, requires_grad=op.supports_autograd)
+        samples = op.sample_inputs_func(op, "cpu", torch.float32, op.supports_autograd)
         for sample in itertools.islice(samples, 2):
             arguments = sample.input, sample.args, sample.kwargs
             assert_same(run(op, "npu", arguments), run(op, "cpu", arguments), msg=op.name)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -78,10 +79,15 @@ def _operation(case: Case) -> Callable[[torch.Tensor], torch.Tensor]:
     return lambda x: function(x, starts, ends, axes, steps)
 
 
+@functools.lru_cache(maxsize=16)
+def _pairs(count: int) -> torch.Tensor:
+    places = torch.arange(count)
+    return (places * 40503 + places // 65536).to(torch.int16)
+
+
 def every_pattern(count: int, dtype: torch.dtype) -> torch.Tensor:
     """Bytes in which any 65,536 pairs in a row all differ, and later ones come in another order."""
-    places = torch.arange(count // 2 + 8)
-    raw = (places * 40503 + places // 65536).to(torch.int16).view(torch.uint8)[:count]
+    raw = _pairs(count // 2 + 8).clone().view(torch.uint8)[:count]
     return raw % 2 if dtype == torch.bool else raw
 
 
