@@ -51,7 +51,17 @@ std::optional<Shape<int64_t>> joined_sizes(const at::ITensorListRef& pieces, siz
                                                                   : std::nullopt;
 }
 
-// torch is as quick for small pieces, and for dense ones that it can copy in long runs.
+// The bytes that lie side by side in the last axes, from `dim` on.
+int64_t trailing_run(const at::Tensor& piece, size_t dim) {
+  int64_t run = 1;
+  for (size_t end = piece.sizes().size(); end > dim && piece.strides()[end - 1] == run; --end) {
+    run *= piece.sizes()[end - 1];
+  }
+  return run * piece.element_size();
+}
+
+// torch is as quick for small pieces, and for those that it can copy in long runs. A sliver
+// among large pieces does not count.
 bool suits_torch(const at::ITensorListRef& pieces, int64_t axis) {
   size_t bytes = 0;
   for (const at::Tensor& piece : pieces) {
@@ -60,9 +70,10 @@ bool suits_torch(const at::ITensorListRef& pieces, int64_t axis) {
   const auto has_long_runs = [&](const at::Tensor& piece) {
     constexpr int64_t kLongEnough = 128;
     const auto dim = wrapped(axis, piece.dim());
-    return piece.dim() == 0 || !dim ||
-           (piece.scalar_type() == at::kBool && has_fixed_strides(piece) &&
-            dense_length(piece) >= long_run_of(piece)) ||
+    return piece.dim() == 0 || !dim || !has_fixed_strides(piece) ||
+           (piece.scalar_type() == at::kBool && dense_length(piece) >= long_run_of(piece)) ||
+           piece.numel() * piece.itemsize() < bytes / 64 / pieces.size() ||
+           trailing_run(piece, *dim) >= kVeryLongRun ||
            (piece.is_contiguous(piece.suggest_memory_format()) &&
             piece.sizes()[*dim] * piece.strides()[*dim] * piece.element_size() >= kLongEnough);
   };

@@ -80,7 +80,7 @@ bool suits_torch(const at::Tensor& self, const at::Tensor& source) {
   if (self.dtype() == at::kBool) {
     return run >= long_run_of(self) || !self.is_non_overlapping_and_dense();
   }
-  const int64_t long_run = self.nbytes() < kAmortised ? 16 * kLongRun : kLongRun;
+  const int64_t long_run = self.nbytes() < kAmortised ? kVeryLongRun : kLongRun;
   return run == self.numel() || run * self.element_size() >= long_run;
 }
 

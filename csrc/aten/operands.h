@@ -21,6 +21,7 @@ inline bool is_small(size_t bytes, size_t tensors = 1) {
 // They are as quick for a large tensor whose bytes lie side by side in runs of this length. Bool
 // costs us a second pass, which only shorter runs repay.
 constexpr int64_t kLongRun = 512;
+constexpr int64_t kVeryLongRun = 8192;  // for which that holds at any size
 inline int64_t long_run_of(const at::TensorBase& tensor) {
   return tensor.scalar_type() == at::kBool ? 16 : kLongRun;
 }

@@ -186,7 +186,7 @@ MaybeRoute Relabel::operator()(const cann::Chip& chip, Arguments arguments) cons
 
 at::Tensor Relabel::operator()(Work& work, Arguments arguments) const {
   const MaybeRoute native = (*this)(work.chip(), arguments);
-  const at::Tensor first = first_tensor_of(arguments);
+  at::Tensor first = first_tensor_of(arguments);
   if (!native) {
     return {};
   }

@@ -58,8 +58,9 @@ class Signature {
   template <class T, class Values>
   void add_all(const Values& values) {
     add(values.size());
-    for (const T& value : values) {
-      add(value);
+    for (const auto& value : values) {
+      const T& element = value;  // a c10::List gives proxies
+      add(element);
     }
   }
 

@@ -372,7 +372,8 @@ int64_t open_watch(const std::string& soc, bool all_threads) {
 }
 
 void close_watch(int64_t slot) {
-  if ((open_slots &= ~(uint64_t{1} << slot)) == 0) {
+  open_slots &= ~(uint64_t{1} << slot);
+  if (open_slots == 0) {
     at::removeCallback(callback);
     ++epoch;
   }

@@ -83,7 +83,7 @@ std::string full_name(std::string_view spoken) {
       return chip.example;
     }
   }
-  const std::string soc = "Ascend" + model.substr(starts_with(model, "ASCEND") ? 6 : 0);
+  std::string soc = "Ascend" + model.substr(starts_with(model, "ASCEND") ? 6 : 0);
   if (identify_chip(soc).is_known()) {
     return soc;
   }

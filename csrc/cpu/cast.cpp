@@ -80,6 +80,7 @@ class Tiles {
     int64_t start = converts_first_ ? cast_.move.source_offset : cast_.move.target_offset;
     for (size_t dim = 0; dim < part.size(); ++dim) {
       const int64_t steps = count_steps(part[dim].length, chunks_[dim]);
+      // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): no axis is empty
       const int64_t first = tile % steps * chunks_[dim];
       tile /= steps;
       part[dim].length = std::min(chunks_[dim], part[dim].length - first);

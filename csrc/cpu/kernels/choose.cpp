@@ -61,8 +61,9 @@ void move_short_runs(Rows rows, int64_t run) {
   const auto move = [&](const Rows& strip) { move_runs(strip, run); };
   const bool has_neighbours = bring_neighbours_together(rows);
   Axis* best = &rows.column;
-  for (size_t dim = rows.outer.size(); dim-- > 0 && dim + 3 >= rows.outer.size();) {
-    best = cost(rows.outer[dim]) + 1 < cost(*best) ? &rows.outer[dim] : best;
+  for (size_t back = 1; back <= 3 && back <= rows.outer.size(); ++back) {
+    Axis* const axis = rows.outer.end() - back;
+    best = cost(*axis) + 1 < cost(*best) ? axis : best;
   }
   if (best != &rows.column) {
     std::swap(*best, rows.outer.back());
