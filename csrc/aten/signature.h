@@ -28,7 +28,7 @@ class Signature {
   void add(const at::Tensor& tensor) {
     const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
     add(impl.key_set().raw_repr());
-    add(impl.dtype().toScalarType());
+    add(c10::typeMetaToScalarType(impl.dtype()));
     if (impl.has_storage() && !impl.has_symbolic_sizes_strides() && !impl.is_nested()) {
       add(impl.sizes());
       add(impl.strides());
