@@ -11,6 +11,8 @@ from torch_cann_ops import audit
 from torch_cann_ops._audit.handling import op_named
 
 ROWS = list(map(json.loads, (ROOT / "tests/data/model_calls.jsonl").read_text().splitlines()))
+if not hasattr(torch.ops.aten, "_grouped_mm"):  # as in torch 2.7
+    ROWS = [row for row in ROWS if "_grouped_mm" not in row["op"]]
 
 
 def built(value, device):
