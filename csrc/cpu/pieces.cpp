@@ -1,7 +1,7 @@
 #include "cpu/pieces.h"
 
+#include <array>
 #include <cstdlib>
-#include <cstring>
 
 #include "cpu/parallel.h"
 #include "cpu/threads.h"
@@ -143,8 +143,11 @@ void move_into_zeros(const void* source, const View& values, void* target,
         stretch.sizes[dim] = length;
       });
       if (stretch.sizes != from.sizes) {
-        std::memset(static_cast<char*>(target) + stretch.offset * width, 0,
-                    product(stretch.sizes) * width);
+        // Not memset, which on Intel leaves the block outside the first-level cache.
+        constexpr std::array<char, 16> kZero{};
+        const View zeros{0, {product(stretch.sizes)}, {0}};
+        move_here(kZero.data(), target,
+                  move_between(zeros, {stretch.offset, zeros.sizes, {1}}, width));
       }
       if (!is_empty(part)) {
         move_here(source, target, move_between(from, through(part, whole), width));
