@@ -56,7 +56,8 @@ int64_t lines_held(const Axis& axis) {
 void move_short_runs(Rows rows, int64_t run) {
   const auto cost = [run](const Axis& axis) {
     const bool evicts = lines_held(axis) <= 32 && axis.length > lines_held(axis);
-    return (evicts ? 16 : 0) + 31 / (axis.length * ((run + 3) / 4));
+    const bool scatters = std::abs(axis.target_stride) >= kCacheLine;
+    return (evicts ? 16 : 0) + (scatters ? 6 : 0) + 31 / (axis.length * ((run + 3) / 4));
   };
   const auto move = [&](const Rows& strip) { move_runs(strip, run); };
   const bool has_neighbours = bring_neighbours_together(rows);

@@ -79,6 +79,8 @@ inline void pick_runs(const Rows& rows, const int64_t* indices, int64_t run) {
     pick_each(rows, indices, LibraryMove{run});
   } else if (run > kCacheLine) {
     pick_lines(rows, indices, run);
+  } else if (run > kLaneBytes) {
+    with_short_move(run, [&](auto move) { pick_each(rows, indices, move); });
   } else if (!try_pick_by_shuffle(rows, indices, run)) {
     with_short_move(run, [&](auto move) { pick_in_bands(rows, indices, move); });
   }

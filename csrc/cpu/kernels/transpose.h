@@ -71,9 +71,11 @@ __attribute__((noinline)) void transpose_planes(Rows rows) {
 
 inline bool can_transpose(const Rows& rows, int64_t run) {
   const Axis across = innermost(rows.outer);
+  // Blocks of two by two save too little to repay a narrow plane.
+  const int64_t least_bytes = run == 8 ? kCacheLine : kLaneBytes;
   return run < kLaneBytes && kLaneBytes % run == 0 && std::abs(across.source_stride) == run &&
          rows.column.target_stride == run &&
-         std::min(across.length, rows.column.length) * run >= kLaneBytes;
+         std::min(across.length, rows.column.length) * run >= least_bytes;
 }
 
 template <int64_t Width = 1>
