@@ -60,22 +60,24 @@ int64_t trailing_run(const at::Tensor& piece, size_t dim) {
   return run * piece.element_size();
 }
 
-// torch is as quick for small pieces, and for those that it can copy in long runs. A sliver
-// among large pieces does not count.
+// torch is as quick for small pieces, for those that it can copy in long runs, and for wide
+// elements that do not interleave. A sliver among large pieces does not count.
 bool suits_torch(const at::ITensorListRef& pieces, int64_t axis) {
   size_t bytes = 0;
   for (const at::Tensor& piece : pieces) {
     bytes += piece.numel() * piece.itemsize();
   }
+  // Among many pieces, each of ours writes to lines that lie far apart.
+  const int64_t long_enough = pieces.size() < 16 ? 64 : 32;
   const auto has_long_runs = [&](const at::Tensor& piece) {
-    constexpr int64_t kLongEnough = 128;
     const auto dim = wrapped(axis, piece.dim());
     return piece.dim() == 0 || !dim || !has_fixed_strides(piece) ||
+           (piece.sizes()[*dim] * piece.strides()[*dim] * piece.element_size() >= long_enough &&
+            (piece.is_contiguous() || piece.is_contiguous(piece.suggest_memory_format()))) ||
+           (*dim == 0 && piece.itemsize() >= 8) ||
            (piece.scalar_type() == at::kBool && dense_length(piece) >= long_run_of(piece)) ||
            piece.numel() * piece.itemsize() < bytes / 64 / pieces.size() ||
-           trailing_run(piece, *dim) >= kVeryLongRun ||
-           (piece.is_contiguous(piece.suggest_memory_format()) &&
-            piece.sizes()[*dim] * piece.strides()[*dim] * piece.element_size() >= kLongEnough);
+           trailing_run(piece, *dim) >= kVeryLongRun;
   };
   return is_small(bytes, pieces.size()) ||
          (!is_forced() && std::all_of(pieces.begin(), pieces.end(), has_long_runs));

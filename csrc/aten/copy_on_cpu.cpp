@@ -68,20 +68,27 @@ int64_t shared_run(const at::Tensor& self, const at::Tensor& source) {
 
 // It reads only a few fields, since most copies are passed on and some take 2 us.
 bool suits_torch(const at::Tensor& self, const at::Tensor& source) {
-  constexpr int64_t kFewToCast = 4096;
+  constexpr int64_t kFew = 4096;
   constexpr int64_t kVectorisedRun = 16;
   constexpr size_t kAmortised = 128 * size_t{1024};  // we finish less before torch has set up
-  const int64_t run = shared_run(self, source);
+  const int64_t run = source.numel() == 1 ? self.numel() : shared_run(self, source);
   if (self.dtype() != source.dtype()) {
     // No vector turns int64 into a float before AVX-512, so tiles would only add a pass.
-    return self.numel() < kFewToCast || run >= kVectorisedRun ||
+    return self.numel() < kFew || run >= kVectorisedRun ||
            (source.dtype() == at::kLong && self.is_floating_point());
   }
   if (self.dtype() == at::kBool) {
     return run >= long_run_of(self) || !self.is_non_overlapping_and_dense();
   }
   const int64_t long_run = self.nbytes() < kAmortised ? kVeryLongRun : kLongRun;
-  return run == self.numel() || run * self.element_size() >= long_run;
+  if (run == self.numel() || run * self.element_size() >= long_run || self.itemsize() > 8) {
+    return true;
+  }
+  // A vector holds few elements of 8 bytes. They repay only a large target without gaps, and not
+  // where torch too fills a vector with one repeated element.
+  return self.itemsize() == 8 &&
+         (self.numel() < kFew || !self.is_non_overlapping_and_dense() ||
+          (self.size(-1) >= 8 && (source.size(-1) == 1 || source.stride(-1) == 0)));
 }
 
 }  // namespace

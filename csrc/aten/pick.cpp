@@ -165,7 +165,10 @@ at::Tensor index_select_on_cpu(const at::Tensor& self, int64_t axis, const at::T
   }
   // torch copies contiguous runs on the first two axes with memcpy, and single floats in a loop.
   const int64_t run = self.strides()[*dim] * self.element_size();
-  const bool suits_torch = self.dim() == 1 || index.numel() == 1 ||
+  // For the second axis it first makes the source contiguous, which pays if that axis is innermost.
+  const bool transposes_first = *dim == 1 && !self.is_contiguous() && self.strides()[1] == 1 &&
+                                index.numel() > std::max<int64_t>(self.sizes()[1] / 2, 32);
+  const bool suits_torch = self.dim() == 1 || index.numel() == 1 || transposes_first ||
                            (self.is_contiguous() && *dim <= 1 && run >= long_run_of(self));
   const int64_t slice = suits_torch && !is_forced() ? 0 : slice_size(self, *dim, index);
   if (slice == 0) {
