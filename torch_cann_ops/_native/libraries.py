@@ -25,6 +25,8 @@ COMPILE_FLAGS = (
     *("-O2", "-DNDEBUG", "-fPIC", "-fno-plt"),
     *("-fvisibility=hidden", "-fvisibility-inlines-hidden"),
 )
+# On Skylake, a short loop is a fifth slower if the linker puts its jump on a 32-byte boundary.
+_KERNEL_FLAGS = ("-O3", "-falign-loops=32")
 CPU_KERNELS = "cpu/kernels/choose.cpp"
 AVX512_KERNELS = "cpu/kernels/spread.cpp"
 
@@ -101,10 +103,10 @@ def core() -> Library:
     """The ops, on every device but the NPU. It links only torch."""
     names = sources.in_folders("audit", "aten", "ops", "device", "cpu", "route", "cann", "window")
     units = [_unit(name) for name in names if name not in (CPU_KERNELS, AVX512_KERNELS)]
-    units.append(_unit(CPU_KERNELS, "-O3"))
+    units.append(_unit(CPU_KERNELS, *_KERNEL_FLAGS))
     if platform.machine() == "x86_64":
-        units.append(_unit(CPU_KERNELS, "-O3", "-mavx2"))
-        units.append(_unit(AVX512_KERNELS, "-O3", "-mavx512bw", "-mavx512vbmi"))
+        units.append(_unit(CPU_KERNELS, *_KERNEL_FLAGS, "-mavx2"))
+        units.append(_unit(AVX512_KERNELS, *_KERNEL_FLAGS, "-mavx512bw", "-mavx512vbmi"))
     return Library(
         name="cann_ops",
         built_for=f"torch{torch.__version__}",
