@@ -66,6 +66,17 @@ int64_t shared_run(const at::Tensor& self, const at::Tensor& source) {
   return run;
 }
 
+// How many elements in the last axes are copies of one.
+int64_t repeats_of(const at::Tensor& self, const at::Tensor& source) {
+  int64_t repeats = 1;
+  for (int64_t dim = -1; -dim <= std::min(self.dim(), source.dim()) &&
+                         (source.size(dim) == 1 || source.stride(dim) == 0);
+       --dim) {
+    repeats *= self.size(dim);
+  }
+  return repeats;
+}
+
 // It reads only a few fields, since most copies are passed on and some take 2 us.
 bool suits_torch(const at::Tensor& self, const at::Tensor& source) {
   constexpr int64_t kFew = 4096;
@@ -86,9 +97,8 @@ bool suits_torch(const at::Tensor& self, const at::Tensor& source) {
   }
   // A vector holds few elements of 8 bytes. They repay only a large target without gaps, and not
   // where torch too fills a vector with one repeated element.
-  return self.itemsize() == 8 &&
-         (self.numel() < kFew || !self.is_non_overlapping_and_dense() ||
-          (self.size(-1) >= 8 && (source.size(-1) == 1 || source.stride(-1) == 0)));
+  return self.itemsize() == 8 && (self.numel() < kFew || !self.is_non_overlapping_and_dense() ||
+                                  repeats_of(self, source) >= 8);
 }
 
 }  // namespace
