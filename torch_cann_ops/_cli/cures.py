@@ -110,8 +110,13 @@ def verify(cure: Cure, dtype: torch.dtype, device: str) -> bool | str | None:
     x, index, value = inputs(dtype, device)
     call = cure.on(x, index, value)
     before = calls_taken()[cure.op]
-    with forced():
-        result = call()
+    try:
+        with forced():
+            result = call()
+    except RuntimeError:
+        if device != "cpu" or _runs_natively(cure, dtype, device):
+            raise
+        return None  # we passed it on, and this torch lacks the dtype
     stepped_in = calls_taken()[cure.op] > before
     # All of `x` is compared, and so the elements beside those that were written.
     if not all(map(same_bits, (result, x), reference(cure, dtype))):
