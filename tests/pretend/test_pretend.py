@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import os
 import textwrap
 
 import pytest
@@ -43,9 +44,9 @@ def test_nothing_is_loaded_until_asked_for():
 
 def audit_script(text, folder, *flags):
     (folder / "train.py").write_text(textwrap.dedent(text))
-    return run_python(
-        None, "-m", "torch_cann_ops", "audit", *flags, folder / "train.py", check=False, cwd=ROOT
-    )
+    command = "-m", "torch_cann_ops", "audit", *flags, folder / "train.py"
+    env = {**os.environ, "PYTHONPATH": str(ROOT)}  # a spawned worker must find the checkout too
+    return run_python(None, *command, check=False, env=env)
 
 
 @pytest.mark.slow
