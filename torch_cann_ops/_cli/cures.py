@@ -113,8 +113,9 @@ def verify(cure: Cure, dtype: torch.dtype, device: str) -> bool | str | None:
     try:
         with forced():
             result = call()
-    except RuntimeError:
-        if device != "cpu" or _runs_natively(cure, dtype, device):
+    except RuntimeError as error:
+        is_torchs_refusal = device == "cpu" and "not implemented for" in str(error)
+        if not is_torchs_refusal or _runs_natively(cure, dtype, device):
             raise
         return None  # we passed it on, and this torch lacks the dtype
     stepped_in = calls_taken()[cure.op] > before
