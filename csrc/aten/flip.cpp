@@ -11,7 +11,7 @@
 namespace cann_ops::aten {
 namespace {
 
-std::optional<Window<int64_t>> window_of(const at::Tensor& self, at::IntArrayRef dims) {
+std::optional<Window<int64_t>> flipped_window(const at::Tensor& self, at::IntArrayRef dims) {
   Window<int64_t> window = whole_window(self.sizes());
   for (const int64_t axis : dims) {
     const auto dim = wrapped(axis, self.dim());
@@ -56,8 +56,9 @@ bool suits_torch(const at::Tensor& self, const View& flipped) {
   return has_vectors && run == self.element_size() && row >= 2 * kLongRun;
 }
 
-at::Tensor on_cpu(const at::Tensor& self, at::IntArrayRef dims) {
-  const auto window = is_ordinary(self) && self.numel() > 0 ? window_of(self, dims) : std::nullopt;
+at::Tensor flip_on_cpu(const at::Tensor& self, at::IntArrayRef dims) {
+  const auto window =
+      is_ordinary(self) && self.numel() > 0 ? flipped_window(self, dims) : std::nullopt;
   if (!window || suits_torch(self, through(*window, view_of(self))) ||
       may_hold_odd_bools(self, self.numel())) {
     return {};
@@ -68,15 +69,15 @@ at::Tensor on_cpu(const at::Tensor& self, at::IntArrayRef dims) {
   return result;
 }
 
-MaybeRoute native(const cann::Chip& chip, const at::Tensor& self, const Ints& dims) {
+MaybeRoute native_flip(const cann::Chip& chip, const at::Tensor& self, const Ints& dims) {
   cann::Call call{cann::Api::kFlip, descriptor_of(self)};
   call.target = cann::contiguous_tensor(call.source.dtype, call.source.view.sizes);
   call.axes.append(at::IntArrayRef(dims).slice(0, std::min(dims.size(), kMaxRank)));
   return native_call(std::move(call), chip);
 }
 
-at::Tensor by_route(Work& work, const at::Tensor& self, const Ints& dims) {
-  const auto window = is_ordinary(self) ? window_of(self, dims) : std::nullopt;
+at::Tensor flip_by_route(Work& work, const at::Tensor& self, const Ints& dims) {
+  const auto window = is_ordinary(self) ? flipped_window(self, dims) : std::nullopt;
   if (!window) {
     return {};
   }
@@ -86,6 +87,8 @@ at::Tensor by_route(Work& work, const at::Tensor& self, const Ints& dims) {
 
 }  // namespace
 
-Handler flip_handler() { return handler<at::_ops::flip, on_cpu>(typed(native), {typed(by_route)}); }
+Handler flip_handler() {
+  return handler<at::_ops::flip, flip_on_cpu>(typed(native_flip), {typed(flip_by_route)});
+}
 
 }  // namespace cann_ops::aten

@@ -43,7 +43,7 @@ at::Tensor result_of(Arguments arguments) {
 }
 
 // With no device given, torch_npu's ones_like calls fill_.
-MaybeRoute native(const cann::Chip& chip, Arguments arguments) {
+MaybeRoute native_ones(const cann::Chip& chip, Arguments arguments) {
   const at::Tensor result = result_of(arguments);
   if (!result.defined()) {
     return std::nullopt;
@@ -62,10 +62,10 @@ at::Tensor as_a_fill(Work& work, Arguments arguments) {
 }  // namespace
 
 std::vector<Handler> ones_handlers() {
-  Handler ones = handler<at::_ops::ones>(native, {as_a_fill});
+  Handler ones = handler<at::_ops::ones>(native_ones, {as_a_fill});
   ones.kernel = c10::KernelFunction::makeFromUnboxedFunction(TORCH_FN(ones_kernel));
   ones.is_factory = true;
-  return {ones, handler<at::_ops::ones_like>(native, {as_a_fill})};
+  return {ones, handler<at::_ops::ones_like>(native_ones, {as_a_fill})};
 }
 
 }  // namespace cann_ops::aten

@@ -6,7 +6,7 @@ namespace {
 
 using namespace sets;
 
-constexpr Dtypes kReal = kBasicAndIntegers + kF64;
+constexpr Dtypes kAnyReal = kBasicAndIntegers + kF64;
 
 // Reads the inputs in the result's dtype, runs one kernel, and writes the result.
 void plan_one_kernel(Plan& plan, const Call& call, const DtypesByChip& taken,
@@ -36,13 +36,13 @@ std::optional<Sizes> stack_sizes(const Call& call) {
 }
 
 void plan_stack(Plan& plan, const Call& call) {
-  if (plan.accepts({kReal + kC64 + kC128, kBf16, {}}, call.target.dtype) &&
+  if (plan.accepts({kAnyReal + kC64 + kC128, kBf16, {}}, call.target.dtype) &&
       call.target.count() > 0) {
     for (const Tensor& piece : call.others) {
       plan.read(piece);
       plan.cast(piece, call.target.dtype);
     }
-    plan.run({"Pack", {kReal + kC64 + kBf16, {}, {}}}, call.target);
+    plan.run({"Pack", {kAnyReal + kC64 + kBf16, {}, {}}}, call.target);
     plan.write(call.target);
   }
 }
@@ -79,7 +79,7 @@ std::optional<Sizes> repeat_sizes(const Call& call) {
 
 void plan_repeat(Plan& plan, const Call& call) {
   const Dtypes more = plan.chip().has(Trait::kTilesAllIntegers) ? kBasicAndIntegers : Dtypes();
-  plan_one_kernel(plan, call, {kReal - kU16 + kC64 + kC128 + kBf16 + more, kU16, kF8},
+  plan_one_kernel(plan, call, {kAnyReal - kU16 + kC64 + kC128 + kBf16 + more, kU16, kF8},
                   {"Tile", {kBasic - kI8 - kU8 + kBf16 + more, kBasicAndIntegers + kC64, kF8}});
 }
 
@@ -112,7 +112,7 @@ std::optional<Sizes> where_sizes(const Call& call) {
 // The others are the condition and the second choice.
 void plan_where(Plan& plan, const Call& call) {
   if (plan.require((kBool + kU8).has(call.others[0].dtype), kBadArguments)) {
-    plan_one_kernel(plan, call, {kReal + kC64 + kC128 + plan.unchecked(), {}, {}},
+    plan_one_kernel(plan, call, {kAnyReal + kC64 + kC128 + plan.unchecked(), {}, {}},
                     {"SelectV2", {kBasic + kBf16, {}, {}}});
     plan.read(call.others[0]);
     plan.read(call.others[1]);
@@ -125,7 +125,7 @@ std::optional<Sizes> triangle_sizes(const Call& call) {
 }
 
 void plan_triangle(Plan& plan, const Call& call) {
-  constexpr DtypesByChip kTaken{kReal, kBf16, kC32 + kC64};
+  constexpr DtypesByChip kTaken{kAnyReal, kBf16, kC32 + kC64};
   plan_one_kernel(plan, call, kTaken, {"Tril", kTaken});
 }
 
@@ -149,18 +149,19 @@ std::optional<Sizes> edge_pad_sizes(const Call& call) {
 
 void plan_reflection_pad(Plan& plan, const Call& call) {
   plan_one_kernel(plan, call,
-                  {kReal - kWideUnsigned, kBf16 + kC64 + kC128, kWideUnsigned + kF8 + kE8M0},
-                  {"MirrorPad", {kF16 + kF32 + kI16 + kI32 + kI64, kBf16, kReal + kF8 + kE8M0}});
+                  {kAnyReal - kWideUnsigned, kBf16 + kC64 + kC128, kWideUnsigned + kF8 + kE8M0},
+                  {"MirrorPad", {kF16 + kF32 + kI16 + kI32 + kI64, kBf16, kAnyReal + kF8 + kE8M0}});
 }
 
 void plan_replication_pad(Plan& plan, const Call& call) {
-  plan_one_kernel(plan, call,
-                  {kReal - kBool - kWideUnsigned + kC64 + kC128 + kBf16, {}, kReal + kF8 + kE8M0},
-                  {"PadV3", {kF16 + kF32, kBf16, kReal + kF8 + kE8M0}});
+  plan_one_kernel(
+      plan, call,
+      {kAnyReal - kBool - kWideUnsigned + kC64 + kC128 + kBf16, {}, kAnyReal + kF8 + kE8M0},
+      {"PadV3", {kF16 + kF32, kBf16, kAnyReal + kF8 + kE8M0}});
 }
 
 void plan_one(Plan& plan, const Call& call) {
-  plan_one_kernel(plan, call, {kReal - kWideUnsigned, kBf16, {}},
+  plan_one_kernel(plan, call, {kAnyReal - kWideUnsigned, kBf16, {}},
                   {"OnesLike", {kBasic - kI64 - kBool, kBf16 + kBool, {}}});
 }
 

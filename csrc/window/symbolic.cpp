@@ -40,12 +40,12 @@ bool is_unbounded_argument(const SymInt& bound) {
          !always(bound.sym_lt(kBeyondAnySize));
 }
 
-class Axis {
+class SymbolicAxis {
  public:
   // A slice's length mentions the input size several times, so nested Min and Max expressions would
   // grow exponentially along a chain of slices. If the size has one already, we add guards instead,
   // as aten.slice does.
-  explicit Axis(const SymInt& size) : size_(size), guards_(has_min_or_max(size)) {}
+  explicit SymbolicAxis(const SymInt& size) : size_(size), guards_(has_min_or_max(size)) {}
 
   // If the value ranges decide the comparison statically, no Min or Max is made. The expression is
   // then the one that aten.slice gives, so the two shapes compare equal without a guard.
@@ -120,7 +120,7 @@ Range<SymInt> slice_range(const SymInt& size, const SymInt& start, const SymInt&
     return {size, range.start, std::clamp(range.step, -kBeyondAnySize, kBeyondAnySize),
             range.length};
   }
-  const Axis axis(size);
+  const SymbolicAxis axis(size);
   const bool forward = step > 0;
   const SymInt low = forward ? axis.from_the_front(start) : axis.from_the_front(end) + 1;
   const SymInt high = forward ? axis.from_the_front(end) : axis.from_the_front(start) + 1;
