@@ -5,36 +5,36 @@
 
 namespace cann_ops::aten {
 
-// assign.cpp
+// handlers/assign.cpp
 Handler copy_handler();
 std::vector<Handler> fill_handlers();
 Handler zero_handler();
 
-// copy_on_cpu.cpp
+// cpu/copy.cpp
 at::Tensor copy_on_cpu(const at::Tensor& self, const at::Tensor& source, bool non_blocking);
 
-// many_axes.cpp
+// handlers/many_axes.cpp
 Cure copy_in_fewer_axes(bool loops_over_shortest);
 
-// ones.cpp
+// handlers/ones.cpp
 std::vector<Handler> ones_handlers();
 
-// flip.cpp
+// handlers/flip.cpp
 Handler flip_handler();
 
-// pad.cpp
+// handlers/pad.cpp
 Handler pad_handler();
 Handler slice_backward_handler();
 
-// cat.cpp
+// cpu/cat.cpp
 at::Tensor cat_on_cpu(const at::ITensorListRef& tensors, int64_t axis);
 at::Tensor roll_on_cpu(const at::Tensor& self, c10::SymIntArrayRef symbolic, at::IntArrayRef axes);
 
-// pick.cpp
+// cpu/pick.cpp
 at::Tensor index_on_cpu(const at::Tensor& self, const c10::List<std::optional<at::Tensor>>& all);
 at::Tensor index_select_on_cpu(const at::Tensor& self, int64_t axis, const at::Tensor& index);
 
-// resample.cpp
+// cpu/resample.cpp
 at::Tensor pixel_shuffle_on_cpu(const at::Tensor& self, int64_t side);
 at::Tensor pixel_unshuffle_on_cpu(const at::Tensor& self, int64_t side);
 at::Tensor im2col_on_cpu(const at::Tensor& self, at::IntArrayRef kernel, at::IntArrayRef dilation,

@@ -31,7 +31,7 @@
 #include <ATen/ops/upsample_nearest3d_ops.h>
 #include <ATen/ops/where_ops.h>
 
-#include "aten/rewrites.h"
+#include "aten/handlers/rewrites.h"
 #include "aten/routed.h"
 
 namespace cann_ops::aten {

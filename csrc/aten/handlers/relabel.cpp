@@ -1,4 +1,4 @@
-#include "aten/relabel.h"
+#include "aten/handlers/relabel.h"
 
 #include "aten/operands.h"
 #include "route/labels.h"

@@ -2,7 +2,7 @@
 // leading arguments of the op that it cures.
 #pragma once
 
-#include "aten/relabel.h"
+#include "aten/handlers/relabel.h"
 
 namespace cann_ops::aten {
 

@@ -1,4 +1,4 @@
-#include "aten/rewrites.h"
+#include "aten/handlers/rewrites.h"
 
 #include <ATen/ops/_index_put_impl_ops.h>
 #include <ATen/ops/copy_ops.h>
