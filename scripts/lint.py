@@ -11,16 +11,24 @@ from pathlib import Path
 from torch_cann_ops._native import libraries, sources
 
 
+def _as_one_file(unit: libraries.Unit) -> str:
+    """clang's analyzer looks into an included .cpp file only from a file with such a name."""
+    path = Path("build/lint", f"UnifiedSource-{unit.name.replace('/', '.')}.cpp")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(f'#include "{sources.SOURCES / name}"\n' for name in unit.sources))
+    return str(path)
+
+
 def _tidy_commands() -> list[list[str]]:
-    core, npu = libraries.core(), libraries.npu(Path())
+    npu = libraries.npu(Path())
     if npu is None:
         sys.exit("clang-tidy needs torch_npu's headers")
     commands = [
-        [str(sources.SOURCES / unit.source), "--", *library.compile_arguments(unit)[:-2]]
-        for library in (core, npu, libraries.shortcut(), libraries.pretend())
+        [_as_one_file(unit), "--", *library.flags_for(unit)]
+        for library in libraries.every()
         for unit in library.units
     ]
-    common = npu.compile_arguments(npu.units[0])[:-2]
+    common = npu.flags_for(npu.units[0])
     commands += [[str(source), "--", *common] for source in sorted(Path("tests").rglob("*.cpp"))]
     return [["clang-tidy", "--quiet", *command] for command in commands]
 

@@ -55,15 +55,14 @@ Verdict = collections.namedtuple("Verdict", "engine kernels bytes ai_cpu_kernels
 
 @functools.cache
 def _ask_model():
-    """The library hides the model, so its objects are linked again."""
-    core, source = libraries.core(), ROOT / "tests/helpers/ask_model.cpp"
-    objects = [object_of(core, unit) for unit in core.units if unit.source.startswith("cann/")]
-    built = ROOT / f"build/model-{libraries.short_hash(objects, source.read_text())}.so"
+    """The library hides the model, so its object is linked again."""
+    source, model = ROOT / "tests/helpers/ask_model.cpp", object_of(libraries.core(), "cann")
+    built = ROOT / f"build/model-{libraries.short_hash(model, source.read_text())}.so"
     built.parent.mkdir(exist_ok=True)
     with FileLock(f"{built}.lock"):
         if not built.exists():
             flags = [*libraries.COMPILE_FLAGS, "-fvisibility=default", f"-I{ROOT / 'csrc'}"]
-            subprocess.run(["c++", *flags, "-shared", source, *objects, "-o", built], check=True)
+            subprocess.run(["c++", *flags, "-shared", source, model, "-o", built], check=True)
     function = ctypes.CDLL(built).ask_model
     function.restype = ctypes.c_char_p
     return function

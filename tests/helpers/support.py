@@ -102,7 +102,8 @@ def reaching_aclnn(device, expected=True):
     assert bool(seen) == expected
 
 
-def object_of(library, unit):
+def object_of(library, name):
+    (unit,) = [unit for unit in library.units if unit.name == name]
     return build.object_path(library, unit, compiler.find(library), store.cache_folder())
 
 

@@ -28,9 +28,8 @@ def test_code_for_the_npu(page, tmp_path):
 def test_the_worked_example_of_an_aclnn_call(tmp_path):
     (tmp_path / "example.cpp").write_text(AN_ACLNN_CALL)
     library = libraries.npu(load.CORE_PATH)
-    launcher = [unit for unit in library.units if "aclnn/" in unit.source]
-    flags = library.compile_arguments(launcher[0])[:-2]
-    inputs = [tmp_path / "example.cpp", *(object_of(library, unit) for unit in launcher)]
+    flags = library.flags_for(library.units[0])
+    inputs = tmp_path / "example.cpp", object_of(library, "npu/aclnn")
     built = tmp_path / "example.so"
     subprocess.run(["c++", *flags, "-shared", *inputs, *library.links, "-o", built], check=True)
     torch.ops.load_library(built)

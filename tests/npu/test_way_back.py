@@ -11,7 +11,7 @@ from torch.utils.dlpack import to_dlpack
 from tests import fake_cann
 from tests.fake_cann.build import environment
 from tests.helpers.launches import apis, verdicts
-from tests.helpers.support import ROOT, bytes_of, object_of, run_python
+from tests.helpers.support import ROOT, bytes_of, run_python
 from torch_cann_ops import calls_taken, enable, flip, slice_v2
 from torch_cann_ops._cli import check, cures
 from torch_cann_ops._native import libraries, load
@@ -234,10 +234,10 @@ def test_without_torch_npus_search_the_split_libraries_come_first(tmp_path):
         }
     """)
     library = libraries.npu(load.CORE_PATH)
-    (unit,) = [unit for unit in library.units if unit.source.endswith("aclnn/api.cpp")]
     c10 = library.links[0]
-    inputs = tmp_path / "main.cpp", object_of(library, unit), c10, f"-Wl,-rpath,{c10.parent}"
-    subprocess.run(["c++", f"-I{ROOT / 'csrc'}", *inputs, "-o", tmp_path / "main"], check=True)
+    flags = *library.flags_for(library.units[0]), "-O0", f"-Wl,-rpath,{c10.parent}"
+    inputs = tmp_path / "main.cpp", ROOT / "csrc/npu/aclnn/api.cpp", c10
+    subprocess.run(["c++", *flags, *inputs, "-o", tmp_path / "main"], check=True)
     for layout, name in [("both", "libopapi_nn.so"), ("single", "libopapi.so")]:
         found = subprocess.check_output(tmp_path / "main", env=environment(layout), text=True)
         assert found.endswith(f"{name}\n")

@@ -71,12 +71,15 @@ def compiled_in(checkout):
 @pytest.mark.slow
 def test_an_edit_recompiles_only_what_depends_on_it(checkout):
     append(checkout / "csrc/npu/aclnn/status.cpp", "// An edit.\n")
-    built = [Path(line).name for line in build(checkout).stdout.splitlines()]
-    assert compiled_in(checkout) == ["status"]
+    done = build(checkout, **compiler_that(checkout, ":"))
+    built = [Path(line).name for line in done.stdout.splitlines()]
+    assert compiled_in(checkout) == ["npu.aclnn"]
+    assert "torch_cann_ops: [1/2] npu/aclnn\ntorch_cann_ops: [2/2] linked\n" in done.stderr
     assert built[0] == load.CORE_PATH.name
     assert built[2] != libraries.npu(load.CORE_PATH).file_name
     commands = json.loads((checkout / "compile_commands.json").read_text())
     assert {Path(entry["file"]) for entry in commands} == set(checkout.rglob("*.cpp"))
+    assert {entry["arguments"][0] for entry in commands} == {"c++"}  # and not this build's own
 
 
 @pytest.mark.slow
@@ -106,13 +109,13 @@ def test_a_killed_build_harms_nothing(checkout):
 def test_an_object_is_not_kept_if_its_source_changed_meanwhile(checkout):
     append(checkout / SMALL_SOURCE, "// An edit.\n")
     edits = compiler_that(checkout, f"echo >> {shlex.quote(str(checkout / SMALL_SOURCE))}")
-    assert "chip.cpp changed during the build" in build(checkout, check=False, **edits).stderr
+    assert "csrc/cann changed during the build" in build(checkout, check=False, **edits).stderr
     assert compiled_in(checkout) == []
 
 
 @pytest.mark.slow
 def test_max_jobs(checkout):
-    for name in ("cann/chip", "cpu/threads", "cpu/parallel"):
+    for name in ("cann/chip", "cpu/threads", "route/route"):
         append(checkout / f"csrc/{name}.cpp", "// An edit.\n")
     alone = "mkdir busy || echo OVERLAP; sleep 0.3; rmdir busy; "
     alone += 'for last; do :; done; touch "$last"; exit'
@@ -184,11 +187,11 @@ def test_a_shortcut_that_is_there_needs_no_headers_and_may_fail_to_load(tmp_path
 
 def test_the_kernels_of_an_instruction_set_share_no_symbol():
     core = libraries.core()
-    units = [unit for unit in core.units if unit.source == libraries.CPU_KERNELS]
+    units = [unit for unit in core.units if unit.sources == ("cpu/kernels/choose.cpp",)]
     assert units
     for unit in units:
         namespace = "avx2" if "-mavx2" in unit.flags else "baseline"
-        shared = symbols("--defined-only", "--extern-only", object_of(core, unit))
+        shared = symbols("--defined-only", "--extern-only", object_of(core, unit.name))
         code = {name for name in shared if not name.startswith("DW.ref.")}  # which is data
         assert code
         assert all(name.startswith(f"cann_ops::cpu::{namespace}::") for name in code), code

@@ -87,7 +87,7 @@ class Environment:
 def replaying_compiler(folder):
     """A CXX that links for real, but answers each compilation with the object that we have."""
     objects = {
-        " ".join([*unit.flags, unit.source]): str(object_of(library, unit))
+        " ".join([*unit.flags, unit.sources[-1]]): str(object_of(library, unit.name))
         for library in (libraries.core(), libraries.shortcut())
         for unit in library.units
     }

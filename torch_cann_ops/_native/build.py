@@ -11,6 +11,7 @@ import os
 import shlex
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -23,18 +24,20 @@ from torch_cann_ops._native.errors import BuildError, CompileError
 from torch_cann_ops._native.libraries import Library, Unit
 
 _SCRATCH_PREFIX = "building-"
+_PROGRESS = "torch_cann_ops: ["
 
 
 def object_path(library: Library, unit: Unit, compiler: Compiler, folder: Path) -> Path:
     """Where the object of `unit` is kept, once it is compiled."""
     digest = libraries.short_hash(library.setting, unit, compiler.command[1:], compiler.macros)
-    return folder / "objects" / f"{Path(unit.source).stem}-{digest}.o"
+    return folder / "objects" / f"{unit.name.replace('/', '.')}-{digest}.o"
 
 
-def _step(output: str, inputs: Iterable[str], command: list[str]) -> str:
+def _step(done: str, output: str, inputs: Iterable[str], command: list[str]) -> str:
     # The rename keeps a compiler that dies from leaving half a file under the real name.
     line = f"{shlex.join(command)} -o {output}.part && mv {output}.part {output}"
-    return f"build {output}: run {' '.join(inputs)}\n  line = {ninja.escape(line)}\n"
+    variables = f"  line = {ninja.escape(line)}\n  description = {done}\n"
+    return f"build {output}: run {' '.join(inputs)}\n{variables}"
 
 
 def _jobs() -> list[str]:
@@ -44,12 +47,25 @@ def _jobs() -> list[str]:
     return ["-j", jobs] if jobs else []
 
 
-def _run_ninja(steps: list[str], scratch: Path) -> subprocess.CompletedProcess[str]:
+def _run_ninja(steps: list[str], scratch: Path) -> str | None:
+    """Prints a line as each step ends. If one fails, it gives what the compiler said."""
     (scratch / "build.ninja").write_text("rule run\n  command = $line\n" + "".join(steps), "utf-8")
-    command = [os.path.join(ninja.BIN_DIR, "ninja"), "--quiet", *_jobs()]
-    return subprocess.run(
-        command, cwd=scratch, capture_output=True, text=True, errors="replace", check=False
-    )
+    said = []
+    with subprocess.Popen(
+        [os.path.join(ninja.BIN_DIR, "ninja"), *_jobs()],
+        cwd=scratch,
+        env={**os.environ, "NINJA_STATUS": f"{_PROGRESS}%f/%t] "},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+    ) as process:
+        for line in process.stdout or ():
+            if line.startswith(_PROGRESS):
+                print(line, end="", file=sys.stderr, flush=True)
+            else:
+                said.append(line)
+    return "".join(said) if process.returncode else None
 
 
 def build(library: Library, compiler: Compiler, folder: Path) -> None:
@@ -60,43 +76,43 @@ def build(library: Library, compiler: Compiler, folder: Path) -> None:
     objects = {unit: object_path(library, unit, compiler, folder) for unit in library.units}
     missing = {unit: path for unit, path in objects.items() if not path.exists()}
     steps = [
-        _step(path.name, [], [*compiler.command, *library.compile_arguments(unit)])
+        _step(unit.name, path.name, [], [*compiler.command, *library.compile_arguments(unit)])
         for unit, path in missing.items()
     ]
     inputs = [path.name if unit in missing else str(path) for unit, path in objects.items()]
     link = [*compiler.command, *inputs, *library.link_arguments()]
-    steps.append(_step("linked.so", [path.name for path in missing.values()], link))
+    steps.append(_step("linked", "linked.so", [path.name for path in missing.values()], link))
 
     with tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX, dir=folder) as name:
         scratch = Path(name)
-        done = _run_ninja(steps, scratch)
+        failure = _run_ninja(steps, scratch)
         sources.read_again()
-        edited = [unit for unit in missing if unit.digest != sources.digest(unit.source)]
+        edited = [unit for unit in missing if unit.digest != sources.digest(*unit.sources)]
         for unit, path in missing.items():
             if unit not in edited and (scratch / path.name).exists():
                 (scratch / path.name).replace(path)
         if edited:
-            raise BuildError(f"torch_cann_ops: {edited[0].source} changed during the build.")
-        if done.returncode != 0:
+            raise BuildError(f"torch_cann_ops: csrc/{edited[0].name} changed during the build.")
+        if failure is not None:
             raise CompileError(
                 "torch_cann_ops failed to compile. It needs torch 2.7 or later, a torch_npu (if "
                 "any) made for that torch, and a compiler that torch supports; CXX selects the "
-                f"compiler.\n{done.stdout}{done.stderr}"
+                f"compiler.\n{failure}"
             )
         (scratch / "linked.so").replace(folder / library.file_name)
 
 
-def write_compile_commands(compiler: Compiler, core_path: Path) -> None:
-    """Writes compile_commands.json in the checkout, for editors and clang-tidy."""
+def write_compile_commands() -> None:
+    """Writes compile_commands.json in the checkout, for editors, which need no real compiler."""
     root = sources.SOURCES.parent
-    every = [libraries.core(), libraries.shortcut(), libraries.pretend(), libraries.npu(core_path)]
     entries = [
         {
             "directory": str(root),
-            "file": str(sources.SOURCES / unit.source),
-            "arguments": [*compiler.command, *library.compile_arguments(unit)],
+            "file": path,
+            "arguments": ["c++", *library.flags_for(unit), "-c", path],
         }
-        for library in filter(None, every)
+        for library in libraries.every()
         for unit in library.units
+        for path in (str(sources.SOURCES / source) for source in unit.sources)
     ]
     (root / "compile_commands.json").write_text(json.dumps(entries, indent=1) + "\n")

@@ -27,8 +27,8 @@ COMPILE_FLAGS = (
 )
 # On Skylake, a short loop is a fifth slower if the linker puts its jump on a 32-byte boundary.
 _KERNEL_FLAGS = ("-O3", "-falign-loops=32")
-CPU_KERNELS = "cpu/kernels/choose.cpp"
-AVX512_KERNELS = "cpu/kernels/spread.cpp"
+# The slowest to compile come first, so that all cores stay busy for longer.
+_CORE_FOLDERS = "ops aten aten/handlers aten/cpu audit device cpu cann route window"
 
 _TORCH = Path(torch.__file__).parent
 _PRETEND = str(Path(__file__).parents[1] / "_pretend")
@@ -43,13 +43,23 @@ def short_hash(*parts: object) -> str:
 class Unit:
     """One run of the compiler. `digest` covers the text that it reads."""
 
-    source: str
+    name: str
+    sources: tuple[str, ...]
     flags: tuple[str, ...]
     digest: str
 
 
-def _unit(source: str, *flags: str) -> Unit:
-    return Unit(source, (*COMPILE_FLAGS, *flags), sources.digest(source))
+def _unit(name: str, files: list[str], *flags: str) -> Unit:
+    return Unit(name, tuple(files), (*COMPILE_FLAGS, *flags), sources.digest(*files))
+
+
+def _folder(name: str, *flags: str) -> Unit:
+    """A folder is compiled as one source, since torch's headers take longer than our code."""
+    return _unit(name, sources.in_folder(name), *flags)
+
+
+def _kernels(name: str, source: str, *flags: str) -> Unit:
+    return _unit(f"cpu/kernels/{name}", [f"cpu/kernels/{source}"], *_KERNEL_FLAGS, *flags)
 
 
 @dataclass(frozen=True)
@@ -74,15 +84,20 @@ class Library:
         digest = short_hash(self.setting, self.units, [link.name for link in self.links])
         return f"lib{self.name}-{self.built_for}-{digest}.so"
 
-    def compile_arguments(self, unit: Unit) -> list[str]:
-        """Everything but the compiler and the output. torch's headers give no warnings."""
+    def flags_for(self, unit: Unit) -> list[str]:
+        """Everything but the compiler, the sources and the output. torch gives no warnings."""
         return [
             *unit.flags,
             f"-I{sources.SOURCES}",
             f"-ffile-prefix-map={sources.SOURCES}=csrc",
             *(f"-isystem{folder}" for folder in self.include_dirs),
-            *("-c", str(sources.SOURCES / unit.source)),
         ]
+
+    def compile_arguments(self, unit: Unit) -> list[str]:
+        """Everything but the compiler and the output."""
+        *others, last = (str(sources.SOURCES / source) for source in unit.sources)
+        included = [word for other in others for word in ("-include", other)]
+        return [*self.flags_for(unit), *included, "-c", last]
 
     def link_arguments(self) -> list[str]:
         """Everything but the compiler, the objects and the output."""
@@ -101,12 +116,10 @@ def _torch_library(name: str) -> Path:
 @cache
 def core() -> Library:
     """The ops, on every device but the NPU. It links only torch."""
-    names = sources.in_folders("audit", "aten", "ops", "device", "cpu", "route", "cann", "window")
-    units = [_unit(name) for name in names if name not in (CPU_KERNELS, AVX512_KERNELS)]
-    units.append(_unit(CPU_KERNELS, *_KERNEL_FLAGS))
+    units = [*map(_folder, _CORE_FOLDERS.split()), _kernels("baseline", "choose.cpp")]
     if platform.machine() == "x86_64":
-        units.append(_unit(CPU_KERNELS, *_KERNEL_FLAGS, "-mavx2"))
-        units.append(_unit(AVX512_KERNELS, *_KERNEL_FLAGS, "-mavx512bw", "-mavx512vbmi"))
+        units.append(_kernels("avx2", "choose.cpp", "-mavx2"))
+        units.append(_kernels("avx512", "spread.cpp", "-mavx512bw", "-mavx512vbmi"))
     return Library(
         name="cann_ops",
         built_for=f"torch{torch.__version__}",
@@ -126,7 +139,7 @@ def shortcut() -> Library:
     return Library(
         name="cann_ops_shortcut",
         built_for=f"{core().built_for}-{sysconfig.get_config_var('SOABI')}",
-        units=tuple(map(_unit, sources.in_folders("python"))),
+        units=(_folder("python"),),
         include_dirs=(*core().include_dirs, python_headers()),
         links=(*core().links, _torch_library("torch_python")),
         is_python_module=True,
@@ -135,8 +148,7 @@ def shortcut() -> Library:
 
 def pretend() -> Library:
     """The pretend NPU. Its time goes to torch's kernels, so it is compiled for a quick build."""
-    units = tuple(_unit(name, "-O1") for name in sources.in_folders("pretend"))
-    return replace(core(), name="cann_ops_pretend", units=units)
+    return replace(core(), name="cann_ops_pretend", units=(_folder("pretend", "-O1"),))
 
 
 def npu(core_path: Path) -> Library | None:
@@ -148,7 +160,12 @@ def npu(core_path: Path) -> Library | None:
     return Library(
         name="cann_ops_npu",
         built_for=f"{core().built_for}-torch_npu{importlib.metadata.version('torch_npu')}",
-        units=tuple(map(_unit, sources.in_folders("npu"))),
+        units=(_folder("npu"), _folder("npu/aclnn")),
         include_dirs=(*core().include_dirs, root / "include", root / "include/third_party/acl/inc"),
         links=(*core().links, core_path, root / "lib/libtorch_npu.so"),
     )
+
+
+def every() -> list[Library]:
+    """All that can be compiled here, for tools that only read the sources."""
+    return list(filter(None, [core(), shortcut(), pretend(), npu(Path())]))

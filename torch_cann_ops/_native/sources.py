@@ -15,13 +15,9 @@ SOURCES = (PACKAGE.parent if IS_CHECKOUT else PACKAGE) / "csrc"
 _OWN_INCLUDE = re.compile(rb'^#include "([^"]+)"', re.MULTILINE)
 
 
-def in_folders(*folders: str) -> list[str]:
-    """The .cpp files below these folders."""
-    return [
-        path.relative_to(SOURCES).as_posix()
-        for folder in folders
-        for path in sorted((SOURCES / folder).rglob("*.cpp"))
-    ]
+def in_folder(folder: str) -> list[str]:
+    """The .cpp files in this folder itself."""
+    return [f"{folder}/{path.name}" for path in sorted((SOURCES / folder).glob("*.cpp"))]
 
 
 @functools.cache
@@ -32,9 +28,9 @@ def _read(name: str) -> tuple[bytes, list[str]]:
     return hashlib.sha256(text).digest(), [found.decode() for found in _OWN_INCLUDE.findall(text)]
 
 
-def digest(source: str) -> str:
-    """A hash of a source and of every header of ours that it reaches, as first read."""
-    reached = [source]
+def digest(*sources: str) -> str:
+    """A hash of sources and of every header of ours that they reach, as first read."""
+    reached = list(sources)
     for name in reached:
         reached += [header for header in _read(name)[1] if header not in reached]
     return hashlib.sha256(b"".join(_read(name)[0] for name in reached)).hexdigest()

@@ -36,7 +36,7 @@ def _build_once(library: Library, folder: Path, retry: bool) -> None:
         found = compiler.find(library)
         if sources.IS_CHECKOUT:
             with contextlib.suppress(OSError):  # the checkout may be read-only
-                build.write_compile_commands(found, folder / libraries.core().file_name)
+                build.write_compile_commands()
         failure = folder / f"{library.name}-{libraries.short_hash(path.name, found)}.failed"
         if failure.exists() and not retry:
             raise CompileError(
