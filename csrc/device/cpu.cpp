@@ -4,16 +4,15 @@
 
 #include "cpu/parallel.h"
 #include "cpu/pieces.h"
-#include "cpu/threads.h"
 
 namespace cann_ops {
 
 void Cpu::move(const at::TensorBase& source, const View& from, const at::TensorBase& target,
-               const View& to) {
+               const View& to, int64_t serial_elements) {
   // The target comes first, since it may share a copy-on-write storage with the source, and move
   // it.
   void* const written = target.storage().mutable_data();
-  const cpu::OneThread as_in_torch(product(to.sizes) <= cpu::kSerialElements);
+  const cpu::OneThread as_in_torch(product(to.sizes) <= serial_elements);
   cpu::parallel_move(source.storage().data(), written,
                      move_between(from, to, source.element_size()));
 }

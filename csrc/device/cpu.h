@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cpu/threads.h"
 #include "device/tensors.h"
 
 namespace cann_ops {
@@ -10,9 +11,9 @@ struct Cpu {
   static at::Tensor write(const char* op, const at::Tensor& values, const Window<Int>& window);
 
   // Copies stored bytes from a view of one tensor's storage to a view of another's. The views are
-  // not empty and do not overlap.
+  // not empty and do not overlap. Up to `serial_elements` stay on this thread, as in torch's op.
   static void move(const at::TensorBase& source, const View& from, const at::TensorBase& target,
-                   const View& to);
+                   const View& to, int64_t serial_elements = cpu::kSerialElements);
 };
 
 }  // namespace cann_ops

@@ -47,8 +47,8 @@ bool move(const at::Tensor& self, const at::Tensor& source, const View& from) {
     return false;
   }
   CANN_OPS_SHOW_IN_PROFILE();
-  const cpu::OneThread as_in_torch(is_transposition(self, source));
-  Cpu::move(source, from, self, view_of(self));
+  Cpu::move(source, from, self, view_of(self),
+            is_transposition(self, source) ? INT64_MAX : cpu::kSerialElements);
   return true;
 }
 

@@ -5,8 +5,6 @@
 
 #include "aten/operands.h"
 #include "aten/routed.h"
-#include "cpu/parallel.h"
-#include "cpu/threads.h"
 #include "device/cpu.h"
 
 namespace cann_ops::aten {
@@ -71,11 +69,11 @@ at::Tensor shuffled(const at::Tensor& self, int64_t side, bool widens) {
       (widens ? self.size(-3) % (side * side) : self.size(-2) % side + self.size(-1) % side) != 0) {
     return {};
   }
+  const at::MemoryFormat format = self.suggest_memory_format();
   // torch has vector code for this, which for bytes pays only with many channels.
   const bool has_vectors =
       self.itemsize() >= 4 || (self.dtype() == at::kByte && self.size(-3) > 8 * side * side);
-  if (widens && has_vectors && self.suggest_memory_format() == at::MemoryFormat::ChannelsLast &&
-      !is_forced()) {
+  if (widens && has_vectors && format == at::MemoryFormat::ChannelsLast && !is_forced()) {
     return {};
   }
   auto sizes = Shape<int64_t>::of(self.sizes());
@@ -84,16 +82,13 @@ at::Tensor shuffled(const at::Tensor& self, int64_t side, bool widens) {
   for (const int axis : {1, 2}) {
     image[axis] = widens ? image[axis] * side : image[axis] / side;
   }
-  at::Tensor result = result_for(self, sizes, self.suggest_memory_format());
+  at::Tensor result = result_for(self, sizes, format);
   if (result.defined()) {
     CANN_OPS_SHOW_IN_PROFILE();
     const Split split = widens ? blocks_of(self, result, side) : blocks_of(result, self, side);
     // torch shares out a contiguous shuffle of any size.
-    const cpu::OneThread as_in_torch(!result.is_contiguous() &&
-                                     result.numel() <= cpu::kSerialElements);
-    cpu::parallel_move(self.storage().data(), result.mutable_data_ptr(),
-                       move_between(widens ? split.from : split.to, widens ? split.to : split.from,
-                                    self.element_size()));
+    Cpu::move(self, widens ? split.from : split.to, result, widens ? split.to : split.from,
+              format == at::MemoryFormat::Contiguous ? 0 : cpu::kSerialElements);
   }
   return result;
 }
