@@ -13,19 +13,6 @@
 
 namespace cann_ops::aten {
 
-// Whether, on the CPU, torch's own kernels are about as quick for this many tensors of these bytes.
-inline bool is_small(size_t bytes, size_t tensors = 1) {
-  return bytes == 0 || (bytes <= 2048 * tensors && !is_forced());
-}
-
-// They are as quick for a large tensor whose bytes lie side by side in runs of this length. Bool
-// costs us a second pass, which only shorter runs repay.
-constexpr int64_t kLongRun = 512;
-constexpr int64_t kVeryLongRun = 8192;  // for which that holds at any size
-inline int64_t long_run_of(const at::TensorBase& tensor) {
-  return tensor.scalar_type() == at::kBool ? 16 : kLongRun;
-}
-
 // The length of the axis whose elements lie side by side, if it is not `other_than`, or else 1.
 int64_t dense_length(const at::TensorBase& tensor, size_t other_than = SIZE_MAX);
 

@@ -2,6 +2,7 @@
 #include <ATen/EmptyTensor.h>
 #include <ATen/core/IListRef.h>
 
+#include "aten/cpu/thresholds.h"
 #include "aten/operands.h"
 #include "aten/routed.h"
 #include "cpu/pieces.h"
@@ -63,12 +64,12 @@ int64_t trailing_run(const at::Tensor& piece, size_t dim) {
 // torch is as quick for small pieces, for those that it can copy in long runs, and for wide
 // elements that do not interleave. A sliver among large pieces does not count.
 bool suits_torch(const at::ITensorListRef& pieces, int64_t axis) {
-  size_t bytes = 0;
+  const auto count = static_cast<int64_t>(pieces.size());
+  int64_t bytes = 0;
   for (const at::Tensor& piece : pieces) {
-    bytes += piece.numel() * piece.itemsize();
+    bytes += bytes_of(piece);
   }
-  // Among many pieces, each of ours writes to lines that lie far apart.
-  const int64_t long_enough = pieces.size() < 16 ? 64 : 32;
+  const int64_t long_enough = count < kManyPieces ? kLongPiece : kLongAmongMany;
   const auto has_long_runs = [&](const at::Tensor& piece) {
     const auto dim = wrapped(axis, piece.dim());
     return piece.dim() == 0 || !dim || !has_fixed_strides(piece) ||
@@ -76,10 +77,9 @@ bool suits_torch(const at::ITensorListRef& pieces, int64_t axis) {
             (piece.is_contiguous() || piece.is_contiguous(piece.suggest_memory_format()))) ||
            (*dim == 0 && piece.itemsize() >= 8) ||
            (piece.scalar_type() == at::kBool && dense_length(piece) >= long_run_of(piece)) ||
-           piece.numel() * piece.itemsize() < bytes / 64 / pieces.size() ||
-           trailing_run(piece, *dim) >= kVeryLongRun;
+           bytes_of(piece) < bytes / kSliver / count || trailing_run(piece, *dim) >= kVeryLongRun;
   };
-  return is_small(bytes, pieces.size()) ||
+  return is_small(bytes, count) ||
          (!is_forced() && std::all_of(pieces.begin(), pieces.end(), has_long_runs));
 }
 
@@ -129,8 +129,8 @@ at::Tensor roll_on_cpu(const at::Tensor& self, c10::SymIntArrayRef symbolic, at:
   constexpr size_t kMostAxes = 3;
   const auto shifts = c10::asIntArrayRefSlowOpt(symbolic);
   if (axes.size() < (is_forced() ? 1U : 2U) || axes.size() > kMostAxes || self.dim() == 0 ||
-      is_small(self.numel() * self.itemsize()) || !shifts || shifts->size() != axes.size() ||
-      !is_ordinary(self) || may_hold_odd_bools(self, self.numel())) {
+      is_small(bytes_of(self)) || !shifts || shifts->size() != axes.size() || !is_ordinary(self) ||
+      may_hold_odd_bools(self, self.numel())) {
     return {};
   }
   // The result's layout is what the chain of cats would give.

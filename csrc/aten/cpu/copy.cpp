@@ -1,4 +1,5 @@
 // On the CPU: aten::copy_ between two layouts, with a cast or without.
+#include "aten/cpu/thresholds.h"
 #include "aten/operands.h"
 #include "aten/routed.h"
 #include "cpu/cast.h"
@@ -79,34 +80,32 @@ int64_t repeats_of(const at::Tensor& self, const at::Tensor& source) {
 
 // It reads only a few fields, since most copies are passed on and some take 2 us.
 bool suits_torch(const at::Tensor& self, const at::Tensor& source) {
-  constexpr int64_t kFew = 4096;
-  constexpr int64_t kVectorisedRun = 16;
-  constexpr size_t kAmortised = 128 * size_t{1024};  // we finish less before torch has set up
   const int64_t run = source.numel() == 1 ? self.numel() : shared_run(self, source);
   if (self.dtype() != source.dtype()) {
     // No vector turns int64 into a float before AVX-512, so tiles would only add a pass.
-    return self.numel() < kFew || run >= kVectorisedRun ||
+    return self.numel() < kFewElements || run >= kLongCastRun ||
            (source.dtype() == at::kLong && self.is_floating_point());
   }
   if (self.dtype() == at::kBool) {
     return run >= long_run_of(self) || !self.is_non_overlapping_and_dense();
   }
-  const int64_t long_run = self.nbytes() < kAmortised ? kVeryLongRun : kLongRun;
+  const int64_t long_run = bytes_of(self) < kLargeCopy ? kVeryLongRun : kLongRun;
   if (run == self.numel() || run * self.element_size() >= long_run || self.itemsize() > 8) {
     return true;
   }
   // A vector holds few elements of 8 bytes. They repay only a large target without gaps, and not
   // where torch too fills a vector with one repeated element.
-  return self.itemsize() == 8 && (self.numel() < kFew || !self.is_non_overlapping_and_dense() ||
-                                  repeats_of(self, source) >= 8);
+  return self.itemsize() == 8 &&
+         (self.numel() < kFewElements || !self.is_non_overlapping_and_dense() ||
+          repeats_of(self, source) >= kManyRepeats);
 }
 
 }  // namespace
 
 at::Tensor copy_on_cpu(const at::Tensor& self, const at::Tensor& source, bool /*non_blocking*/) {
-  if (is_small(self.numel() * self.itemsize()) || !has_fixed_strides(self) ||
-      !has_fixed_strides(source) || (suits_torch(self, source) && !is_forced()) || !self.is_cpu() ||
-      !source.is_cpu() || !is_ordinary(self) || !is_ordinary(source)) {
+  if (is_small(bytes_of(self)) || !has_fixed_strides(self) || !has_fixed_strides(source) ||
+      (suits_torch(self, source) && !is_forced()) || !self.is_cpu() || !source.is_cpu() ||
+      !is_ordinary(self) || !is_ordinary(source)) {
     return {};
   }
   const auto from = source_view(self, source);

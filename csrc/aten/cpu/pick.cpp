@@ -3,6 +3,7 @@
 #include <ATen/TensorIterator.h>
 #include <ATen/TensorUtils.h>
 
+#include "aten/cpu/thresholds.h"
 #include "aten/operands.h"
 #include "aten/routed.h"
 #include "cpu/parallel.h"
@@ -44,7 +45,7 @@ int64_t slice_size(const at::Tensor& self, size_t dim, const at::Tensor& index) 
   const int64_t slice = self.numel() / self.sizes()[dim];
   const int64_t run = self.is_contiguous() ? self.strides()[dim] : dense_length(self, dim);
   if (!fits_in_memory({slice, index.numel()}, self.element_size()) ||
-      is_small(slice * index.numel() * self.itemsize()) ||
+      is_small(slice * index.numel() * self.element_size()) ||
       (self.scalar_type() == at::kBool && run >= long_run_of(self) && !is_forced())) {
     return 0;
   }
@@ -167,7 +168,7 @@ at::Tensor index_select_on_cpu(const at::Tensor& self, int64_t axis, const at::T
   const int64_t run = self.strides()[*dim] * self.element_size();
   // For the second axis it first makes the source contiguous, which pays if that axis is innermost.
   const bool transposes_first = *dim == 1 && !self.is_contiguous() && self.strides()[1] == 1 &&
-                                index.numel() > std::max<int64_t>(self.sizes()[1] / 2, 32);
+                                index.numel() > std::max<int64_t>(self.sizes()[1] / 2, kFewIndices);
   const bool suits_torch = self.dim() == 1 || index.numel() == 1 || transposes_first ||
                            (self.is_contiguous() && *dim <= 1 && run >= long_run_of(self));
   const int64_t slice = suits_torch && !is_forced() ? 0 : slice_size(self, *dim, index);

@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "aten/cpu/thresholds.h"
 #include "aten/operands.h"
 #include "aten/routed.h"
 #include "device/cpu.h"
@@ -34,7 +35,7 @@ struct Split {
 at::Tensor result_for(const at::Tensor& self, const Shape<int64_t>& sizes,
                       at::MemoryFormat format) {
   const bool is_ours = fits_in_memory(sizes, self.element_size()) &&
-                       !is_small(product(sizes) * self.itemsize()) &&
+                       !is_small(product(sizes) * self.element_size()) &&
                        !may_hold_odd_bools(self, product(sizes));
   return is_ours ? at::detail::empty_cpu(as_array(sizes), self.scalar_type(), false, format)
                  : at::Tensor();
@@ -71,8 +72,8 @@ at::Tensor shuffled(const at::Tensor& self, int64_t side, bool widens) {
   }
   const at::MemoryFormat format = self.suggest_memory_format();
   // torch has vector code for this, which for bytes pays only with many channels.
-  const bool has_vectors =
-      self.itemsize() >= 4 || (self.dtype() == at::kByte && self.size(-3) > 8 * side * side);
+  const bool has_vectors = self.itemsize() >= 4 || (self.dtype() == at::kByte &&
+                                                    self.size(-3) > kFewChannels * side * side);
   if (widens && has_vectors && format == at::MemoryFormat::ChannelsLast && !is_forced()) {
     return {};
   }

@@ -3,6 +3,7 @@
 #include <ATen/ops/empty_like.h>
 #include <ATen/ops/flip_ops.h>
 
+#include "aten/cpu/thresholds.h"
 #include "aten/hook.h"
 #include "aten/operands.h"
 #include "aten/routed.h"
@@ -27,9 +28,8 @@ std::optional<Window<int64_t>> flipped_window(const at::Tensor& self, at::IntArr
 
 // torch moves long runs with memcpy, and has vector code for mirroring some kinds of row.
 bool suits_torch(const at::Tensor& self, const View& flipped) {
-  constexpr size_t kAmortised = 32 * size_t{1024};
   constexpr int64_t kTorchVector = 32;
-  if ((self.nbytes() < kAmortised && self.scalar_type() != at::kBool) || is_forced()) {
+  if ((bytes_of(self) < kLargeFlip && self.scalar_type() != at::kBool) || is_forced()) {
     return false;
   }
   Axes axes = move_between(flipped, view_of(self), self.element_size()).axes;
@@ -46,14 +46,14 @@ bool suits_torch(const at::Tensor& self, const View& flipped) {
     return true;
   }
   if (run > 4 && run < 16 && run != 8) {  // few pixels to a shuffle, in its code as in ours
-    return row >= 2 * kLongRun;
+    return row >= kLongMirroredRow;
   }
   if (dtype == at::kByte) {
-    return run == 1 && row >= (row % kTorchVector == 0 ? 4 : 128) * kTorchVector;
+    return run == 1 && row >= (row % kTorchVector == 0 ? kLongByteRow : kLongRaggedByteRow);
   }
   const bool has_vectors =
       dtype == at::kFloat || dtype == at::kDouble || dtype == at::kInt || dtype == at::kLong;
-  return has_vectors && run == self.element_size() && row >= 2 * kLongRun;
+  return has_vectors && run == self.element_size() && row >= kLongMirroredRow;
 }
 
 at::Tensor flip_on_cpu(const at::Tensor& self, at::IntArrayRef dims) {

@@ -3,6 +3,7 @@
 #include <ATen/ops/constant_pad_nd_ops.h>
 #include <ATen/ops/slice_backward_ops.h>
 
+#include "aten/cpu/thresholds.h"
 #include "aten/hook.h"
 #include "aten/operands.h"
 #include "aten/routed.h"
@@ -89,8 +90,8 @@ at::Tensor gradient_on_cpu(const at::Tensor& grad, c10::SymIntArrayRef symbolic,
                            const c10::SymInt& step) {
   const auto full = c10::asIntArrayRefSlowOpt(symbolic);
   if (!full || start.is_symbolic() || end.is_symbolic() || step.is_symbolic() ||
-      is_small(grad.numel() * grad.itemsize()) || !is_ordinary(grad) ||
-      grad.scalar_type() == at::kBool || grad.scalar_type() == at::kFloat8_e8m0fnu) {
+      is_small(bytes_of(grad)) || !is_ordinary(grad) || grad.scalar_type() == at::kBool ||
+      grad.scalar_type() == at::kFloat8_e8m0fnu) {
     return {};
   }
   const auto window =
