@@ -2,10 +2,25 @@
 
 #include <ATen/EmptyTensor.h>
 
+#include "cpu/pages.h"
 #include "cpu/parallel.h"
 #include "cpu/pieces.h"
 
 namespace cann_ops {
+
+at::Tensor Cpu::empty(const Shape<Int>& sizes, at::ScalarType dtype, at::MemoryFormat format) {
+  at::Tensor result = at::detail::empty_cpu(as_array(sizes), dtype, false, format);
+  prepare(result);
+  return result;
+}
+
+void Cpu::prepare(const at::TensorBase& result) {
+  const c10::Storage& storage = result.storage();
+  // Memory of a file, of NumPy or of another process is not resizable, and not ours to advise.
+  if (result.nbytes() == storage.nbytes() && storage.resizable()) {
+    cpu::ask_for_huge_pages(storage.data(), static_cast<int64_t>(storage.nbytes()));
+  }
+}
 
 void Cpu::move(const at::TensorBase& source, const View& from, const at::TensorBase& target,
                const View& to, int64_t serial_elements) {
@@ -18,7 +33,7 @@ void Cpu::move(const at::TensorBase& source, const View& from, const at::TensorB
 }
 
 at::Tensor Cpu::read(const char* /*op*/, const at::Tensor& self, const Window<Int>& window) {
-  at::Tensor result = at::detail::empty_cpu(as_array(lengths(window)), self.scalar_type());
+  at::Tensor result = empty(lengths(window), self.scalar_type());
   if (!is_empty(window)) {
     move(self, through(window, view_of(self)), result, view_of(result));
     const cpu::OneThread cannot_hang(cpu::is_forked_child());
@@ -28,7 +43,7 @@ at::Tensor Cpu::read(const char* /*op*/, const at::Tensor& self, const Window<In
 }
 
 at::Tensor Cpu::write(const char* op, const at::Tensor& values, const Window<Int>& window) {
-  at::Tensor result = at::detail::empty_cpu(as_array(sizes(window)), values.scalar_type());
+  at::Tensor result = empty(sizes(window), values.scalar_type());
   const cpu::OneThread as_in_torch(result.numel() <= cpu::kSerialElements);
   if (is_empty(window)) {
     cpu::parallel_zero(result.mutable_data_ptr(), static_cast<int64_t>(result.nbytes()));

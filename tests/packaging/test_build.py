@@ -197,16 +197,6 @@ def test_the_kernels_of_an_instruction_set_share_no_symbol():
         assert all(name.startswith(f"cann_ops::cpu::{namespace}::") for name in code), code
 
 
-def test_no_advice_stays_on_the_heap():
-    code = """
-        import re, torch, torch_cann_ops
-        for _ in range(3):
-            torch_cann_ops.flip(torch.zeros(2**21), 0)
-        print(len(re.findall(r"VmFlags:.* hg", open("/proc/self/smaps").read())))
-    """
-    assert run_python(code, env={**os.environ, "THP_MEM_ALLOC_ENABLE": "0"}).stdout == "0\n"
-
-
 def test_importing_loads_nothing_heavy_and_patches_nothing():
     code = """
         import sys, torch

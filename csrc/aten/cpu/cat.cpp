@@ -1,12 +1,11 @@
 // On the CPU: aten::cat, which also serves stack, and aten::roll, which torch builds from it.
-#include <ATen/EmptyTensor.h>
 #include <ATen/core/IListRef.h>
 
 #include "aten/cpu/thresholds.h"
 #include "aten/operands.h"
 #include "aten/routed.h"
 #include "cpu/pieces.h"
-#include "cpu/threads.h"
+#include "device/cpu.h"
 
 namespace cann_ops::aten {
 namespace {
@@ -79,8 +78,8 @@ bool suits_torch(const at::ITensorListRef& pieces, int64_t axis) {
            (piece.scalar_type() == at::kBool && dense_length(piece) >= long_run_of(piece)) ||
            bytes_of(piece) < bytes / kSliver / count || trailing_run(piece, *dim) >= kVeryLongRun;
   };
-  return is_small(bytes, count) ||
-         (!is_forced() && std::all_of(pieces.begin(), pieces.end(), has_long_runs));
+  return is_small(bytes, count) || (!is_ours_anyway(bytes, (*pieces.begin()).scalar_type()) &&
+                                    std::all_of(pieces.begin(), pieces.end(), has_long_runs));
 }
 
 }  // namespace
@@ -105,7 +104,7 @@ at::Tensor cat_on_cpu(const at::ITensorListRef& tensors, int64_t axis) {
     format = shared_format(format, piece.suggest_memory_format());
   }
   CANN_OPS_SHOW_IN_PROFILE();
-  at::Tensor result = at::detail::empty_cpu(as_array(*sizes), first.scalar_type(), false, format);
+  at::Tensor result = Cpu::empty(*sizes, first.scalar_type(), format);
   std::vector<cpu::Piece> pieces;
   int64_t start = 0;
   int64_t largest_piece = 0;
@@ -157,7 +156,7 @@ at::Tensor roll_on_cpu(const at::Tensor& self, c10::SymIntArrayRef symbolic, at:
                                      : c10::get_channels_last_strides_3d(self.sizes()));
   }
   CANN_OPS_SHOW_IN_PROFILE();
-  at::Tensor result = at::detail::empty_cpu(self.sizes(), self.scalar_type(), false, format);
+  at::Tensor result = Cpu::empty(layout.sizes, self.scalar_type(), format);
   std::vector<cpu::Piece> pieces{{self.storage().data(), view_of(self), view_of(result)}};
   for (size_t dim = 0; dim < layout.sizes.size(); ++dim) {
     const int64_t shift = total[dim];

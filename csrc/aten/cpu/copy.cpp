@@ -4,7 +4,6 @@
 #include "aten/routed.h"
 #include "cpu/cast.h"
 #include "cpu/parallel.h"
-#include "cpu/threads.h"
 #include "device/cpu.h"
 
 namespace cann_ops::aten {
@@ -103,6 +102,10 @@ bool suits_torch(const at::Tensor& self, const at::Tensor& source) {
 }  // namespace
 
 at::Tensor copy_on_cpu(const at::Tensor& self, const at::Tensor& source, bool /*non_blocking*/) {
+  // Whoever makes the copy: `clone` and `to` have just allocated their target.
+  if (bytes_of(self) >= cpu::kHugeBytes && self.is_cpu() && is_ordinary(self)) {
+    Cpu::prepare(self);
+  }
   if (is_small(bytes_of(self)) || !has_fixed_strides(self) || !has_fixed_strides(source) ||
       (suits_torch(self, source) && !is_forced()) || !self.is_cpu() || !source.is_cpu() ||
       !is_ordinary(self) || !is_ordinary(source)) {

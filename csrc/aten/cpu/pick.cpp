@@ -7,7 +7,7 @@
 #include "aten/operands.h"
 #include "aten/routed.h"
 #include "cpu/parallel.h"
-#include "cpu/threads.h"
+#include "device/cpu.h"
 
 namespace cann_ops::aten {
 namespace {
@@ -81,6 +81,7 @@ at::Tensor picked(const at::Tensor& self, size_t dim, const at::Tensor& index, b
     return {};
   }
   CANN_OPS_SHOW_IN_PROFILE();
+  Cpu::prepare(result);
   cpu::parallel_pick(self.storage().data(), result.mutable_data_ptr(), slice, indexed, indices);
   return result;
 }
@@ -169,8 +170,11 @@ at::Tensor index_select_on_cpu(const at::Tensor& self, int64_t axis, const at::T
   // For the second axis it first makes the source contiguous, which pays if that axis is innermost.
   const bool transposes_first = *dim == 1 && !self.is_contiguous() && self.strides()[1] == 1 &&
                                 index.numel() > std::max<int64_t>(self.sizes()[1] / 2, kFewIndices);
-  const bool suits_torch = self.dim() == 1 || index.numel() == 1 || transposes_first ||
-                           (self.is_contiguous() && *dim <= 1 && run >= long_run_of(self));
+  const int64_t runs = index.numel() * (*dim == 1 ? self.sizes()[0] : 1);
+  const bool has_long_runs = self.is_contiguous() && *dim <= 1 && run >= long_run_of(self) &&
+                             !is_ours_anyway(run * runs, self.scalar_type());
+  const bool suits_torch =
+      self.dim() == 1 || index.numel() == 1 || transposes_first || has_long_runs;
   const int64_t slice = suits_torch && !is_forced() ? 0 : slice_size(self, *dim, index);
   if (slice == 0) {
     return {};

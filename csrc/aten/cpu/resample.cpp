@@ -1,6 +1,4 @@
 // On the CPU: the ops on images that are one move, once their axes are split.
-#include <ATen/EmptyTensor.h>
-
 #include <cmath>
 
 #include "aten/cpu/thresholds.h"
@@ -37,8 +35,7 @@ at::Tensor result_for(const at::Tensor& self, const Shape<int64_t>& sizes,
   const bool is_ours = fits_in_memory(sizes, self.element_size()) &&
                        !is_small(product(sizes) * self.element_size()) &&
                        !may_hold_odd_bools(self, product(sizes));
-  return is_ours ? at::detail::empty_cpu(as_array(sizes), self.scalar_type(), false, format)
-                 : at::Tensor();
+  return is_ours ? Cpu::empty(sizes, self.scalar_type(), format) : at::Tensor();
 }
 
 // A dtype that torch's kernels lack would otherwise work for large tensors only.
@@ -74,7 +71,8 @@ at::Tensor shuffled(const at::Tensor& self, int64_t side, bool widens) {
   // torch has vector code for this, which for bytes pays only with many channels.
   const bool has_vectors = self.itemsize() >= 4 || (self.dtype() == at::kByte &&
                                                     self.size(-3) > kFewChannels * side * side);
-  if (widens && has_vectors && format == at::MemoryFormat::ChannelsLast && !is_forced()) {
+  if (widens && has_vectors && format == at::MemoryFormat::ChannelsLast &&
+      !is_ours_anyway(bytes_of(self), self.scalar_type())) {
     return {};
   }
   auto sizes = Shape<int64_t>::of(self.sizes());

@@ -5,6 +5,7 @@
 #include <ATen/core/TensorBase.h>
 
 #include "aten/switch.h"
+#include "cpu/pages.h"
 
 namespace cann_ops::aten {
 
@@ -35,6 +36,12 @@ constexpr int64_t kFewChannels = 8;           // of bytes, which do not repay pi
 
 inline bool is_small(int64_t bytes, int64_t tensors = 1) {
   return bytes == 0 || (bytes <= kSmallBytes * tensors && !is_forced());
+}
+
+// Whether we take a call even if it suits torch. With huge pages we are quicker at any runs, unless
+// bool's second pass comes on top.
+inline bool is_ours_anyway(int64_t bytes, at::ScalarType dtype) {
+  return is_forced() || (bytes >= cpu::kHugeBytes && dtype != at::kBool);
 }
 
 inline int64_t long_run_of(const at::TensorBase& tensor) {

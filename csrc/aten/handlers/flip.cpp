@@ -29,7 +29,8 @@ std::optional<Window<int64_t>> flipped_window(const at::Tensor& self, at::IntArr
 // torch moves long runs with memcpy, and has vector code for mirroring some kinds of row.
 bool suits_torch(const at::Tensor& self, const View& flipped) {
   constexpr int64_t kTorchVector = 32;
-  if ((bytes_of(self) < kLargeFlip && self.scalar_type() != at::kBool) || is_forced()) {
+  if ((bytes_of(self) < kLargeFlip && self.scalar_type() != at::kBool) ||
+      is_ours_anyway(bytes_of(self), self.scalar_type())) {
     return false;
   }
   Axes axes = move_between(flipped, view_of(self), self.element_size()).axes;
@@ -65,6 +66,7 @@ at::Tensor flip_on_cpu(const at::Tensor& self, at::IntArrayRef dims) {
   }
   CANN_OPS_SHOW_IN_PROFILE();
   at::Tensor result = at::empty_like(self, at::MemoryFormat::Preserve);
+  Cpu::prepare(result);
   Cpu::move(self, through(*window, view_of(self)), result, view_of(result));
   return result;
 }
