@@ -68,7 +68,6 @@ def test_check_passes_on_every_device_with_a_single_op_library():
 def assert_check_passed(output, devices):
     assert "CANN 9.1.0 is installed. Our model is of CANN 9.0.0." in output
     assert re.search("write to part of a buffer +ok", output)
-    assert "did not step in" not in output
     assert f" 0 failed, 0 skipped\nAn NPU was checked: {devices}, of" in output
 
 

@@ -217,7 +217,8 @@ def test_check_says_what_departs_from_the_model(monkeypatch, capsys):
     monkeypatch.setattr(cures, "foretold", lambda *_: ("refused", "AI Core"))
     assert check.run(["npu:0"])
     output = capsys.readouterr().out
-    assert "torch.float32: our code did not step in" in output
+    assert "torch.float32: skipped: our code did not step in" in output
+    assert "3 passed, 0 failed, 1 skipped" in output  # two of them are writes to part of a buffer
     assert "torch.bfloat16: this CANN runs the native call, which the model says" in output
 
 

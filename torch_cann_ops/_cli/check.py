@@ -14,7 +14,7 @@ import torch
 from torch_cann_ops._chip.names import MODELLED_CANN
 from torch_cann_ops._cli import info
 from torch_cann_ops._cli.cases import CASES, DTYPES, matches, spares_its_neighbours
-from torch_cann_ops._cli.cures import CURES, verify
+from torch_cann_ops._cli.cures import CURES, DidNotStepInError, verify
 
 # For a dtype: whether the result is right, a remark on a right one, or None if none of ours runs.
 Check = Callable[[torch.dtype], bool | str | None]
@@ -57,6 +57,8 @@ def _run_line(check: Check, dtypes: list[torch.dtype]) -> collections.Counter[st
         try:
             answer = check(dtype)
             result, remark = ("failed", "wrong result") if answer is False else ("passed", answer)
+        except DidNotStepInError:
+            result, remark = "skipped", "skipped: our code did not step in"
         except NotImplementedError as error:
             result, remark = "skipped", f"skipped: this chip lacks a call: {error}"
         except RuntimeError as error:

@@ -23,6 +23,10 @@ from torch_cann_ops._enable.table import ROWS
 _INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
+class DidNotStepInError(Exception):
+    """torch made a call that the model says is ours, so nothing of ours was checked."""
+
+
 @dataclass(frozen=True)
 class Cure:
     """`code` is an expression of the names that `inputs` gives. It troubles an A2 in `dtype`."""
@@ -123,7 +127,9 @@ def verify(cure: Cure, dtype: torch.dtype, device: str) -> bool | str | None:
     if not all(map(same_bits, (result, x), reference(cure, dtype))):
         return False
     if not stepped_in:
-        return None if device == "cpu" else "our code did not step in"
+        if device == "cpu":
+            return None
+        raise DidNotStepInError
     if is_refused and _runs_natively(cure, dtype, device):
         return "this CANN runs the native call, which the model says that it refuses"
     return True
