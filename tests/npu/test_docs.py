@@ -9,7 +9,7 @@ import torch
 from tests import fake_cann
 from tests.helpers.launches import apis
 from tests.helpers.pages import PAGES, blocks, check_blocks
-from tests.helpers.support import ROOT, object_of, run_python, share_objects
+from tests.helpers.support import ROOT, run_python, share_objects
 from torch_cann_ops._native import libraries, load
 
 AN_ATEN_OP, AN_ACLNN_CALL = re.findall(
@@ -29,7 +29,8 @@ def test_the_worked_example_of_an_aclnn_call(tmp_path):
     (tmp_path / "example.cpp").write_text(AN_ACLNN_CALL)
     library = libraries.npu(load.CORE_PATH)
     flags = library.flags_for(library.units[0])
-    inputs = tmp_path / "example.cpp", object_of(library, "npu/aclnn")
+    launcher = [f"-include{path}" for path in (ROOT / "csrc/npu/aclnn").glob("*.cpp")]
+    inputs = "-O0", *launcher, tmp_path / "example.cpp"
     built = tmp_path / "example.so"
     subprocess.run(["c++", *flags, "-shared", *inputs, *library.links, "-o", built], check=True)
     torch.ops.load_library(built)

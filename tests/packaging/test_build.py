@@ -70,13 +70,14 @@ def compiled_in(checkout):
 
 @pytest.mark.slow
 def test_an_edit_recompiles_only_what_depends_on_it(checkout):
-    append(checkout / "csrc/npu/aclnn/status.cpp", "// An edit.\n")
+    append(checkout / "csrc/route/pads.h", "// An edit.\n")
     done = build(checkout, **compiler_that(checkout, ":"))
     built = [Path(line).name for line in done.stdout.splitlines()]
-    assert compiled_in(checkout) == ["npu.aclnn"]
-    assert "torch_cann_ops: [1/2] npu/aclnn\ntorch_cann_ops: [2/2] linked\n" in done.stderr
-    assert built[0] == load.CORE_PATH.name
-    assert built[2] != libraries.npu(load.CORE_PATH).file_name
+    assert compiled_in(checkout) == ["route"]
+    assert "torch_cann_ops: [1/2] route\ntorch_cann_ops: [2/2] linked\n" in done.stderr
+    assert built[0] != load.CORE_PATH.name
+    assert built[1] == libraries.shortcut().file_name
+    assert built[2] != libraries.npu(load.CORE_PATH).file_name  # which links the core
     commands = json.loads((checkout / "compile_commands.json").read_text())
     assert {Path(entry["file"]) for entry in commands} == set(checkout.rglob("*.cpp"))
     assert {entry["arguments"][0] for entry in commands} == {"c++"}  # and not this build's own

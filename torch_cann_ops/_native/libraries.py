@@ -24,6 +24,8 @@ COMPILE_FLAGS = (
     f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
     *("-O2", "-DNDEBUG", "-fPIC", "-fno-plt"),
     *("-fvisibility=hidden", "-fvisibility-inlines-hidden"),
+    # GCC spends a twelfth of its time on collecting its own garbage. clang ignores this.
+    *("--param=ggc-min-expand=400", "-Wno-unused-command-line-argument"),
 )
 # On Skylake, a short loop is a fifth slower if the linker puts its jump on a 32-byte boundary.
 _KERNEL_FLAGS = ("-O3", "-falign-loops=32")
@@ -160,7 +162,7 @@ def npu(core_path: Path) -> Library | None:
     return Library(
         name="cann_ops_npu",
         built_for=f"{core().built_for}-torch_npu{importlib.metadata.version('torch_npu')}",
-        units=(_folder("npu"), _folder("npu/aclnn")),
+        units=(_unit("npu", sources.in_folder("npu/aclnn") + sources.in_folder("npu")),),
         include_dirs=(*core().include_dirs, root / "include", root / "include/third_party/acl/inc"),
         links=(*core().links, core_path, root / "lib/libtorch_npu.so"),
     )
