@@ -1,6 +1,5 @@
 """Calls from real models, with the answers of torch_npu and CANN's planning code for an A2."""
 
-import collections
 import contextlib
 import json
 
@@ -46,13 +45,6 @@ def audited(row):
 
 
 def test_the_calls_of_real_models():
-    seen = [(row, *audited(row)) for row in ROWS]
-    pairs = collections.Counter((row["A2"], verdict) for row, verdict, _ in seen)
-    troubled = sum(n for (truth, _), n in pairs.items() if truth != "AI Core")
-    told = sum(n for (truth, verdict), n in pairs.items() if truth == verdict != "AI Core")
-    alarms = sum(pairs["AI Core", verdict] for verdict in ("AI CPU", "host", "refused"))
-    assert told >= 0.85 * troubled > 0
-    assert alarms <= 0.01 * (len(ROWS) - troubled)
-    assert [row for row, verdict, _ in seen if verdict == "refused" != row["A2"]] == []
-    assert sum(verdict == "not judged" for _, verdict, _ in seen) <= 0.05 * len(ROWS)
-    assert [row for row, _, waits in seen if waits != row["sync"]] == []
+    assert {row["A2"] for row in ROWS} >= {"AI Core", "AI CPU", "refused"}
+    seen = [(row, audited(row)) for row in ROWS]
+    assert [(row, found) for row, found in seen if found != (row["A2"], row["sync"])] == []
