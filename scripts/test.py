@@ -16,7 +16,7 @@ def main(arguments: list[str]) -> int:
     if status := subprocess.call(build, stdout=subprocess.DEVNULL):
         return status
     # Starting workers takes longer than a few tests do.
-    if set(arguments) <= {"--quick", "-q", "-v", "-x"}:
+    if set(arguments) <= {"--quick", "--all", "-q", "-v", "-x"}:
         arguments = [*arguments, "--numprocesses=logical", "--maxprocesses=4", "--dist=worksteal"]
     run = [sys.executable, "-m", "pytest", *arguments]
     statuses = [

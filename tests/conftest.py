@@ -19,12 +19,15 @@ os.environ.setdefault("TORCH_DEVICE_BACKEND_AUTOLOAD", "0")
 # Inductor's cached graphs would outlive a change to a lowering, so each run gives them a new key.
 # Its binaries are named by their source and flags, and serve the next run too.
 os.environ["TORCH_COMPILE_CACHE_KEY_TAG"] = uuid.uuid4().hex
+# Otherwise each process spends seconds on trying the compiler, and each idle thread spins.
+os.environ |= {"TORCHINDUCTOR_VEC_ISA_OK": "1", "OMP_WAIT_POLICY": "passive"}
+ROOT = Path(__file__).parents[1]
+os.environ["PYTHONPATH"] = str(ROOT)  # for children, where the checkout is not installed
+gc.set_threshold(100_000)  # tracing makes objects by the million
 
-import torch
+import torch  # noqa: E402
 
-os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(
-    Path(__file__).parents[1] / "build" / f"inductor-{torch.__version__}"
-)
+os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(ROOT / "build" / f"inductor-{torch.__version__}")
 
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis.settings.load_profile("seeded")
@@ -50,6 +53,7 @@ def pytest_generate_tests(metafunc):
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="leave out the slow tests")
+    parser.addoption("--all", action="store_true", help="add installs, sanitizers and long sweeps")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -74,9 +78,14 @@ def pytest_collection_modifyitems(config, items):
             for path, name in config.stash[CHOSEN_IDS]
         )
         for_npu = "device" in item.fixturenames or item.path.parent == NPU_TESTS
-        too_slow = config.getoption("quick") and item.get_closest_marker("slow")
+        too_slow = any(map(item.get_closest_marker, left_out))
         return named and not too_slow and (for_npu or not fake_cann.ACTIVE)
 
+    # Whoever names a file or a test means it.
+    is_chosen = config.option.keyword or any(path.is_file() for path, _ in config.stash[CHOSEN_IDS])
+    left_out = [] if config.getoption("all") or is_chosen else ["exhaustive"]
+    if config.getoption("quick"):
+        left_out = ["slow", "exhaustive"]
     items[:] = filter(runs_here, items)
 
 
