@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from tests.helpers.support import ROOT, run_python
+from tests.helpers.support import COMPILER, run_python
 
 pytestmark = pytest.mark.slow
 
@@ -18,12 +18,8 @@ OPENING = """
 
 def command(folder, *arguments):
     """Gives the process and the JSON."""
-    code = f"""
-        import runpy, sys
-        sys.path.insert(1, {str(ROOT)!r})
-        runpy.run_module("torch_cann_ops", run_name="__main__")
-    """
-    done = run_python(code, "audit", "--json", "out.json", *arguments, cwd=folder, check=False)
+    start = "-m", "torch_cann_ops", "audit", "--json", "out.json"
+    done = run_python(None, *start, *arguments, cwd=folder, check=False, after=COMPILER)
     return done, json.loads((folder / "out.json").read_text())
 
 

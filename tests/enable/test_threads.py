@@ -74,7 +74,7 @@ def test_the_pool_starts_where_torchs_would():
             assert ours == native or (native and n < 4000), (name, n, ours)
             print(ours)
     """
-    assert set(run_python(IN_A_CHILD + CALLS + code, fresh=True).stdout.split()) == {
+    assert set(run_python(IN_A_CHILD + CALLS + code, after=None).stdout.split()) == {
         "True",
         "False",
     }
@@ -98,7 +98,7 @@ def test_no_call_of_ours_hangs_in_a_forked_child():
             assert in_a_child(lambda: np.array_equal(call().numpy(), expected)) == 1, name
     print(torch.get_num_threads())
     """
-    assert run_python(IN_A_CHILD + CALLS + code, fresh=True).stdout == "2\n"
+    assert run_python(IN_A_CHILD + CALLS + code, after=None).stdout == "2\n"
 
 
 def test_the_child_may_be_the_first_to_import_us():
@@ -106,4 +106,4 @@ def test_the_child_may_be_the_first_to_import_us():
     x = torch.ones(2000, 256) + 1
     print(in_a_child(lambda: __import__("torch_cann_ops").flip(x, 1).shape == x.shape))
     """
-    assert run_python(IN_A_CHILD + code, fresh=True).stdout == "1\n"
+    assert run_python(IN_A_CHILD + code, after=None).stdout == "1\n"

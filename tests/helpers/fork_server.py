@@ -1,4 +1,4 @@
-"""Imports torch once, then acts as `python ARGUMENTS` in a fork for each line that it reads.
+"""Imports a module once, then acts as `python ARGUMENTS` in a fork for each line that it reads.
 
 Run as a script, so that a fork finds nothing imported of the tests or of the product.
 """
@@ -11,15 +11,18 @@ import runpy
 import signal
 import sys
 import types
+from pathlib import Path
 
 
 def serve():
     """Answers each request with an exit status. It returns only in a fork, with the request."""
     with os.fdopen(os.dup(1), "w") as answers:
         os.dup2(2, 1)  # so that nothing that torch prints is taken for an answer
-        importlib.import_module("torch")
+        gc.disable()
+        importlib.import_module(sys.argv[1])
         sys.stdout.flush()
         gc.freeze()  # a collection in a fork would copy every page
+        gc.enable()
         for line in sys.stdin:
             if (child := os.fork()) == 0:
                 return json.loads(line)
@@ -37,13 +40,16 @@ def become(arguments, variables, cwd, streams, timeout):
     importlib.invalidate_caches()
     sys.orig_argv = [sys.executable, *arguments]
     main = sys.modules["__main__"] = types.ModuleType("__main__")
-    option, program, *rest = arguments
-    sys.argv = [option, *rest]
-    sys.path.insert(0, "" if option == "-c" else os.getcwd())
-    if option == "-c":
-        exec(compile(program, "<string>", "exec"), vars(main))
+    if arguments[0] == "-m":
+        sys.argv, sys.path[:0] = ["-m", *arguments[2:]], [os.getcwd()]
+        runpy._run_module_as_main(arguments[1])  # as the interpreter does
+    elif arguments[0] == "-c":
+        sys.argv, sys.path[:0] = ["-c", *arguments[2:]], [""]
+        exec(compile(arguments[1], "<string>", "exec"), vars(main))
     else:
-        runpy._run_module_as_main(program)  # as the interpreter does
+        path = main.__file__ = os.path.abspath(arguments[0])
+        sys.argv, sys.path[:0] = arguments, [os.path.dirname(path)]
+        exec(compile(Path(path).read_bytes(), path, "exec"), vars(main))
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from pathlib import Path
 # Variables that make no difference to `import torch`, so that a fork may set them afterwards.
 READ_LATER = re.compile(
     "TORCH_CANN_OPS_(CACHE|DEVICES|EXCLUDE|SUMMARY)|CXX|MAX_JOBS|PYTEST_CURRENT_TEST|PATH"
+    "|FAKE_CANN_SOC|TASK_QUEUE_ENABLE|GLOO_SOCKET_IFNAME|TORCH_COMPILE_CACHE_KEY_TAG"
 )
 _one_at_a_time = threading.Lock()
 
@@ -25,7 +26,8 @@ def can_run(command, env):
     """Whether a fork sees what a new interpreter would, once that has imported torch."""
     return (
         sys.platform == "linux"
-        and command[:2] in ([sys.executable, "-c"], [sys.executable, "-m"])
+        and command[0] == sys.executable
+        and (command[1] in ("-c", "-m") or command[1].endswith(".py"))
         and _read_at_the_start(env) == _read_at_the_start(os.environ)
     )
 
@@ -39,20 +41,19 @@ def _stop():
         _servers.popitem()[1].communicate()
 
 
-def _server(variables):
-    if variables not in _servers:
-        _stop()
-        _servers[variables] = subprocess.Popen(
-            [sys.executable, Path(__file__).with_name("fork_server.py")],
+def _server(variables, module):
+    if (variables, module) not in _servers:
+        _servers[variables, module] = subprocess.Popen(
+            [sys.executable, Path(__file__).with_name("fork_server.py"), module],
             env=dict(variables),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
         )
-    return _servers[variables]
+    return _servers[variables, module]
 
 
-def run(command, env, cwd, timeout):
+def run(command, module, env, cwd, timeout):
     """As subprocess.run, with the output captured as text. SIGALRM ends a fork that is late."""
     with _one_at_a_time, tempfile.TemporaryDirectory() as folder:
         outputs = [Path(folder, name) for name in ("stdout", "stderr")]
@@ -65,7 +66,7 @@ def run(command, env, cwd, timeout):
             "streams": [os.devnull, *map(str, outputs)],
             "timeout": timeout,
         }
-        server = _server(_read_at_the_start(env))
+        server = _server(_read_at_the_start(env), module)
         print(json.dumps(request), file=server.stdin, flush=True)
         status = int(server.stdout.readline())
         return subprocess.CompletedProcess(command, status, *map(Path.read_text, outputs))

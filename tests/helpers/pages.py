@@ -3,7 +3,7 @@
 import os
 import re
 
-from tests.helpers.support import ROOT, run_python
+from tests.helpers.support import COMPILER, ROOT, run_python
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # A block may be followed by its output.
@@ -20,7 +20,8 @@ def check_blocks(found, folder):
     marker = "-- end of block --\n"
     code = "".join(f"{source}print({marker!r}, end='')\n" for source, _ in found)
     (folder / "demo.py").write_text(code)
-    env = {**os.environ, "PYTHONPATH": str(ROOT), "GLOO_SOCKET_IFNAME": "lo"}
-    *outputs, _ = run_python(None, "demo.py", env=env, cwd=folder).stdout.split(marker)
+    env = {**os.environ, "GLOO_SOCKET_IFNAME": "lo"}
+    done = run_python(None, "demo.py", env=env, cwd=folder, after=COMPILER)
+    *outputs, _ = done.stdout.split(marker)
     for output, (_, promised) in zip(outputs, found, strict=True):
         assert not promised or output == promised

@@ -19,6 +19,8 @@ from tests.helpers import forks
 from torch_cann_ops._native import build, compiler, store
 
 ROOT = Path(__file__).parents[2]
+# For run_python, where the child would spend most of its time on importing dynamo.
+COMPILER = "torch._inductor.compile_fx"
 MAX, MIN = 2**63 - 1, -(2**63)
 # torch 2.7 turns a symbolic min or max into a guard, so there we recompile as native slices do.
 CLAMPS_GUARD = torch.__version__ < "2.8"
@@ -113,18 +115,18 @@ def share_objects(cache):
 
 
 def run_python(
-    code, *arguments, env=None, python=sys.executable, cwd=ROOT, check=True, fresh=False
+    code, *arguments, env=None, python=sys.executable, cwd=ROOT, check=True, after="torch"
 ):
     """Runs code, or with `code=None` just the arguments, in a process of its own.
 
-    Where `env` allows, that is a fork of one that has imported torch and nothing else. Our kernels
-    avoid torch's thread pool in a fork, so a test of threads asks for a `fresh` interpreter.
+    Where `env` allows, that is a fork of one that has imported the module `after` and nothing else.
+    Our kernels avoid torch's thread pool in a fork, so a test of threads passes None.
     """
     program = [] if code is None else ["-c", textwrap.dedent(code)]
     command = [python, *program, *map(str, arguments)]
     options = {"env": env or os.environ, "cwd": cwd, "timeout": 1200}
-    if not fresh and forks.can_run(command, options["env"]):
-        done = forks.run(command, **options)
+    if after and forks.can_run(command, options["env"]):
+        done = forks.run(command, after, **options)
     else:
         done = subprocess.run(command, capture_output=True, text=True, **options)
     assert not check or done.returncode == 0, done.stdout + done.stderr

@@ -1,12 +1,11 @@
 """The code in the README and the docs runs, and prints what they say it prints."""
 
-import os
 import re
 
 import pytest
 
 from tests.helpers.pages import PAGES, blocks, check_blocks
-from tests.helpers.support import CLAMPS_GUARD, ROOT, run_python
+from tests.helpers.support import CLAMPS_GUARD, COMPILER, run_python
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, False)], ids=lambda p: p.name)
@@ -25,8 +24,7 @@ def test_links(page):
 
 @pytest.mark.slow
 def test_the_example():
-    env = {**os.environ, "PYTHONPATH": str(ROOT)}
-    output = run_python(None, "examples/train_tiny_net.py", env=env).stdout
+    output = run_python(None, "examples/train_tiny_net.py", after=COMPILER).stdout
     first, last = map(float, re.search(r"cpu: loss (\S+) -> (\S+)", output).groups())
     assert last < first / 4
 

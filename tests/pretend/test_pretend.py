@@ -2,17 +2,16 @@
 
 import inspect
 import json
-import os
 import textwrap
 
 import pytest
 
-from tests.helpers.support import ROOT, run_python
+from tests.helpers.support import COMPILER, run_python
 from tests.pretend import programs
 
-SLOW = programs.torchs_own_samples_give_the_cpus_values
+LONG = programs.torchs_own_samples_give_the_cpus_values
 PROGRAMS = [
-    pytest.param(name, marks=[pytest.mark.slow] * (function is SLOW))
+    pytest.param(name, marks=[pytest.mark.exhaustive] * (function is LONG))
     for name, function in inspect.getmembers(programs, inspect.isfunction)
     if function.__module__ == programs.__name__ and function is not programs.assert_same
 ]
@@ -45,8 +44,7 @@ def test_nothing_is_loaded_until_asked_for():
 def audit_script(text, folder, *flags):
     (folder / "train.py").write_text(textwrap.dedent(text))
     command = "-m", "torch_cann_ops", "audit", *flags, folder / "train.py"
-    env = {**os.environ, "PYTHONPATH": str(ROOT)}  # a spawned worker must find the checkout too
-    return run_python(None, *command, check=False, env=env)
+    return run_python(None, *command, check=False, after=COMPILER)
 
 
 @pytest.mark.slow

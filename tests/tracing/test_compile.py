@@ -5,7 +5,7 @@ from torch._dynamo.testing import CompileCounterWithBackend
 from torch._inductor.utils import run_and_get_code
 
 from tests.helpers.exported import ROW_COUNTS, Model, exported
-from tests.helpers.support import CLAMPS_GUARD, MAX, MIN, SS, beyond_torch_2_7, native, run_python
+from tests.helpers.support import CLAMPS_GUARD, COMPILER, MAX, MIN, SS, beyond_torch_2_7, native, run_python
 from torch_cann_ops import flip, slice_v2, sliced, strided_slice
 
 backends = pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
@@ -226,7 +226,7 @@ def test_an_exported_program_runs_in_a_new_process(tmp_path):
             torch.testing.assert_close(module(x), expected)
             print("ok")
     """
-    assert run_python(code, tmp_path).stdout.split() == ["ok"] * len(inputs)
+    assert run_python(code, tmp_path, after=COMPILER).stdout.split() == ["ok"] * len(inputs)
 
 
 def test_shapes_match_native_slices_in_export():

@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch._dynamo.testing import EagerAndRecordGraphs
 
-from tests.helpers.support import beyond_torch_2_7, run_python
+from tests.helpers.support import COMPILER, beyond_torch_2_7, run_python
 from torch_cann_ops import flip, sliced
 
 
@@ -148,7 +148,7 @@ COMPILE_A_FLIP = """
     ids=["on import", "on use"],
 )
 def test_a_private_name_that_moves_costs_one_warning(move):
-    done = run_python(f"\n    {move}{COMPILE_A_FLIP}")
+    done = run_python(f"\n    {move}{COMPILE_A_FLIP}", after=COMPILER)
     assert done.stdout == "[2, 1]\n[3, 2]\n"
     assert done.stderr.count("its ops are not fused") == 1
 
@@ -162,7 +162,7 @@ def test_the_disk_cache_serves_no_code_from_another_release(monkeypatch):
         code = (
             f"\n    {upgrade}{COMPILE_A_FLIP}    print(counters['inductor']['fxgraph_cache_miss'])"
         )
-        return int(run_python(code).stdout.split()[-1])
+        return int(run_python(code, after=COMPILER).stdout.split()[-1])
 
     assert [misses("old"), misses("old"), misses("new")] == [2, 0, 2]
 

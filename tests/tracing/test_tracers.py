@@ -7,7 +7,7 @@ import torch
 
 from tests.helpers.cases import valid_cases
 from tests.helpers.exported import ROW_COUNTS, Model, exported
-from tests.helpers.support import MAX, MIN, SS, beyond_torch_2_7, run_python
+from tests.helpers.support import COMPILER, MAX, MIN, SS, beyond_torch_2_7, run_python
 from torch_cann_ops import decompositions, flip, slice_v2, sliced, strided_slice
 
 pytestmark = pytest.mark.filterwarnings(
@@ -99,7 +99,7 @@ def test_a_decomposed_program_runs_without_this_package(tmp_path):
             torch.testing.assert_close(module(x), expected)
         print("torch_cann_ops" in sys.modules)
     """
-    assert run_python(code, cwd=tmp_path).stdout == "False\n"
+    assert run_python(code, cwd=tmp_path, after=COMPILER).stdout == "False\n"
 
 
 @beyond_torch_2_7
