@@ -36,7 +36,7 @@ def table(**cases):
     return pytest.mark.parametrize("case", cases.values(), ids=cases.keys())
 
 
-valid_cases = table(
+VALID = dict(  # noqa: C408
     vendor_example=Case(S, ar(4, 2), ([1, 1], [3, 2], [0, 1], [1, 1]), [[3], [5]]),
     last_element=Case(S, ar(5), ([-1], [MAX], [0], [1]), [4]),
     end_before_the_front=Case(S, ar(5), ([0], [-7], [0], [1]), []),
@@ -77,6 +77,7 @@ valid_cases = table(
     backwards_empty=Case(SS, ar(2, 0), ([-1], [MIN], [1], [-1])),
     backwards_transposed=Case(SS, view((4, 6), torch.t), ([4], [0], [0], [-3])),
 )
+valid_cases = table(**VALID)
 
 _LENGTHS = "starts, ends, axes and steps must have the same length, but got lengths"
 _RANK = "the input must have rank at most 8, but got rank 9"

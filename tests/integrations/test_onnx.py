@@ -6,12 +6,12 @@ import onnxruntime
 import pytest
 import torch
 
-from tests.helpers.cases import valid_cases
+from tests.helpers.cases import VALID
 from tests.helpers.support import MAX, MIN
 from torch_cann_ops import flip, slice_v2, sliced, strided_slice
 from torch_cann_ops.integrations.onnx import register, translation_table
 
-pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::DeprecationWarning")]
 
 
 def export(function, x, dynamic, dynamo=True, opset=18):
@@ -26,29 +26,38 @@ def export(function, x, dynamic, dynamo=True, opset=18):
         options = {"dynamic_shapes": shapes, "custom_translation_table": translation_table()}
     else:
         register()
-        axes = {"x": {axis: f"size{axis}" for axis in range(x.dim())}} if dynamic else None
-        options = {"f": io.BytesIO(), "input_names": ["x"], "dynamic_axes": axes}
+        axes = {"x0": {axis: f"size{axis}" for axis in range(x.dim())}} if dynamic else None
+        options = {"f": io.BytesIO(), "dynamic_axes": axes}
+    inputs = x if isinstance(x, list) else [x]
+    options["input_names"] = [f"x{number}" for number in range(len(inputs))]
     program = torch.onnx.export(
         Model().eval(), (x,), dynamo=dynamo, verbose=False, opset_version=opset, **options
     )
     model = program.model_proto if dynamo else onnx.load_from_string(options["f"].getvalue())
-    onnx.checker.check_model(model, full_check=x.numel() > 0)  # as for torch.flip of nothing
+    # The full check fails on torch.flip of nothing too.
+    onnx.checker.check_model(model, full_check=all(y.numel() > 0 for y in inputs))
     assert [entry.version for entry in model.opset_import if entry.domain == ""] == [opset]
     return model
 
 
-def run(model, x):
+def run(model, *inputs):
     session = onnxruntime.InferenceSession(model.SerializeToString())
-    return session.run(None, {given.name: x.numpy() for given in session.get_inputs()})
+    names = [given.name for given in session.get_inputs()]
+    return session.run(None, {name: inputs[int(name[1:])].numpy() for name in names})
 
 
-@valid_cases
+@pytest.mark.parametrize("is_empty", [False, True])
 @pytest.mark.parametrize(("dynamo", "opset"), [(True, 13), (False, 11)])
-@pytest.mark.slow
-def test_cases(case, dynamo, opset):
-    x = torch.real(case.make()).resolve_neg().contiguous()
-    model = export(lambda x: case.op(x, *case.lists), x, False, dynamo, opset)
-    np.testing.assert_array_equal(run(model, x)[0], case.op(x, *case.lists).numpy(), strict=True)
+def test_cases(is_empty, dynamo, opset):
+    cases = {name: case for name, case in VALID.items() if (case.make().numel() == 0) == is_empty}
+    inputs = [torch.real(case.make()).resolve_neg().contiguous() for case in cases.values()]
+
+    def function(inputs):
+        return [case.op(x, *case.lists) for case, x in zip(cases.values(), inputs)]
+
+    model = export(function, inputs, False, dynamo, opset)
+    for name, result, expected in zip(cases, run(model, *inputs), function(inputs), strict=True):
+        np.testing.assert_array_equal(result, expected.numpy(), err_msg=name, strict=True)
 
 
 @pytest.mark.parametrize(
@@ -83,12 +92,13 @@ def test_one_model_serves_every_size(dynamo, opset):
             np.testing.assert_array_equal(result, expected.numpy(), strict=True)
 
 
-@pytest.mark.parametrize("dtype", [torch.bool, torch.uint8, torch.int64, torch.float16])
-def test_a_static_call_is_one_slice_node(dtype):
-    x = torch.randint(2, (5, 6)).to(dtype)
-    model = export(lambda x: sliced(x)[::-2, 1:], x, dynamic=False)
-    assert [node.op_type for node in model.graph.node] == ["Slice"]
-    np.testing.assert_array_equal(run(model, x)[0], x.numpy()[::-2, 1:], strict=True)
+def test_a_static_call_is_one_slice_node():
+    dtypes = torch.bool, torch.uint8, torch.int64, torch.float16
+    inputs = [torch.randint(2, (5, 6)).to(dtype) for dtype in dtypes]
+    model = export(lambda inputs: [sliced(x)[::-2, 1:] for x in inputs], inputs, dynamic=False)
+    assert [node.op_type for node in model.graph.node] == ["Slice"] * len(inputs)
+    for result, x in zip(run(model, *inputs), inputs, strict=True):
+        np.testing.assert_array_equal(result, x.numpy()[::-2, 1:], strict=True)
 
 
 @pytest.mark.parametrize(

@@ -9,10 +9,12 @@ import numpy as np
 import pytest
 import torch
 
-from tests.helpers.cases import valid_cases
+from tests.helpers.cases import VALID
 from tests.helpers.graph_engine import mock_binary
 from tests.helpers.support import MAX, MIN, SS
 from torch_cann_ops import flip, slice_v2, strided_slice
+
+pytestmark = pytest.mark.slow
 
 
 def index(starts, ends, steps, whole=0):
@@ -115,14 +117,16 @@ def export(torchair):
         yield compile_for_ge
 
 
-@valid_cases
 @pytest.mark.parametrize("dynamic", [False, True])
-@pytest.mark.slow
-def test_values(case, dynamic, export):
-    x = case.make().resolve_conj().resolve_neg().contiguous()
-    lists = case.lists
-    result = export(lambda x: case.op(x, *lists), dynamic)(x)
-    assert torch.equal(result, case.op(x, *lists))
+def test_values(dynamic, export):
+    calls = [(case.op, case.lists) for case in VALID.values()]
+    inputs = [case.make().resolve_conj().resolve_neg().contiguous() for case in VALID.values()]
+
+    def function(*inputs):
+        return [op(x, *lists) for (op, lists), x in zip(calls, inputs)]
+
+    results = zip(VALID, export(function, dynamic)(*inputs), function(*inputs), strict=True)
+    assert [name for name, result, expected in results if not torch.equal(result, expected)] == []
     assert "NetOutput" in export.types
 
 
@@ -159,15 +163,18 @@ def test_gradients(dynamic, export):
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
-@pytest.mark.parametrize("bounds", [(-99, 99, 2), (-3, MAX, 1), (99, -99, -3), (-2, 1, -1)])
-def test_a_gradients_bounds_lie_on_their_axes(bounds, dynamic, export):
-    start, end, step = bounds
+def test_a_gradients_bounds_lie_on_their_axes(dynamic, export):
+    bounds = [(-99, 99, 2), (-3, MAX, 1), (99, -99, -3), (-2, 1, -1)]
 
-    def function(x):
-        return strided_slice(x, [start], [end], [1], [step])
+    def function(*inputs):
+        return [
+            strided_slice(x, [start], [end], [1], [step])
+            for x, (start, end, step) in zip(inputs, bounds)
+        ]
 
-    x = torch.rand(3, 9, requires_grad=True)
-    grad = torch.rand_like(function(x))
+    inputs = [torch.rand(3, 9, requires_grad=True) for _ in bounds]
+    grads = [torch.rand_like(y) for y in function(*inputs)]
+    compiled = export(function, dynamic)
     torch.testing.assert_close(
-        *(torch.autograd.grad(f(x), x, grad) for f in (export(function, dynamic), function))
+        *(torch.autograd.grad(f(*inputs), inputs, grads) for f in (compiled, function))
     )
