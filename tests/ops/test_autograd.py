@@ -6,7 +6,7 @@ from torch.utils.checkpoint import checkpoint
 
 from tests.helpers.cases import valid_cases
 from tests.helpers.host_arithmetic import host_arithmetic
-from tests.helpers.support import MAX, SS, F, S, native, reaching_aclnn, to_device
+from tests.helpers.support import BACKWARD, MAX, SS, F, S, native, reaching_aclnn, to_device
 
 
 def in_double(x):
@@ -14,7 +14,9 @@ def in_double(x):
 
 
 def opcheck(op, x, *lists):
-    checks = ["test_schema", "test_faketensor", "test_aot_dispatch_dynamic"]
+    checks = ["test_schema", "test_faketensor"]
+    if x.is_cpu or op is BACKWARD:  # the graph is the same on every device
+        checks.append("test_aot_dispatch_dynamic")
     if x.is_cpu:  # torch has not written this check for the NPU
         checks.append("test_autograd_registration")
     with host_arithmetic():
@@ -22,18 +24,20 @@ def opcheck(op, x, *lists):
 
 
 @valid_cases
+@pytest.mark.slow
 def test_opcheck(case, device):
     outcomes = opcheck(case.op, to_device(case.make(), device), *case.lists)
     assert set(outcomes.values()) == {"SUCCESS"}
 
 
+@pytest.mark.slow
 def test_opcheck_of_the_gradient(device):
-    op = torch.ops.cann.slice_backward.default
-    outcomes = opcheck(op, torch.rand(2, 3).to(device), [7], [5], [0], [1], [-2])
+    outcomes = opcheck(BACKWARD, torch.rand(2, 3).to(device), [7], [5], [0], [1], [-2])
     assert set(outcomes.values()) == {"SUCCESS"}
 
 
 @valid_cases
+@pytest.mark.slow
 def test_gradcheck(case, device):
     def call(x):
         return case.op(x.to(device), *case.lists).cpu()

@@ -15,6 +15,7 @@ from torch_cann_ops._cli import check
     [w for suite in workloads.SUITES for w in workloads.load(suite) if "256mb" not in w.name],
     ids=lambda workload: workload.name,
 )
+@pytest.mark.slow
 def test_any_thread_count_gives_numpys_bytes(workload):
     layout = workload.make_input()
     x = random_bits([layout.numel()], layout.dtype).as_strided(layout.shape, layout.stride())
@@ -33,7 +34,7 @@ def test_any_thread_count_gives_numpys_bytes(workload):
         torch.set_num_threads(threads)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_baseline_kernels_can_be_chosen_and_are_right():
     env = {**os.environ, "ATEN_CPU_CAPABILITY": "default"}
     assert "AVX2" not in run_python(None, "-m", "torch_cann_ops", "info", env=env).stdout

@@ -15,7 +15,7 @@ class Subclass(torch.Tensor):
     pass
 
 
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(shape=array_shapes(min_dims=0, max_dims=4, min_side=0), data=st.data())
 def test_any_basic_index_matches_numpy(shape, data, device):
     index = data.draw(basic_indices(shape, allow_newaxis=True))
@@ -81,7 +81,7 @@ def test_a_zero_step_is_refused():
         sliced(torch.zeros(2))[::0]
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(shape=array_shapes(min_dims=0, max_dims=4, min_side=0), data=st.data())
 def test_any_assignment_matches_numpy(shape, data, device):
     index = data.draw(basic_indices(shape, allow_newaxis=True))

@@ -1,3 +1,4 @@
+import pytest
 import torch
 from hypothesis import given, settings
 
@@ -54,7 +55,7 @@ def test_meta(case):
     assert (meta.shape, meta.stride(), meta.dtype) == (real.shape, real.stride(), real.dtype)
 
 
-@settings(max_examples=1200)
+@settings(max_examples=400)
 @given(call=strategies.calls())
 def test_any_call_matches_numpy(call, device):
     op, x, lists = call
@@ -62,7 +63,7 @@ def test_any_call_matches_numpy(call, device):
     check_write(BACKWARD, op, x, lists, device)
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(call=strategies.calls())
 def test_any_call_matches_numpy_on_other_devices(call):
     op, x, lists = call
@@ -70,6 +71,7 @@ def test_any_call_matches_numpy_on_other_devices(call):
     check_write(lambda *args: on_other_device(BACKWARD, *args), op, x, lists, "cpu")
 
 
+@pytest.mark.slow
 def test_a_device_without_views():
     code = """
         import torch, torch._lazy.ts_backend

@@ -5,12 +5,26 @@ from torch._dynamo.testing import CompileCounterWithBackend
 from torch._inductor.utils import run_and_get_code
 
 from tests.helpers.exported import ROW_COUNTS, Model, exported
-from tests.helpers.support import CLAMPS_GUARD, COMPILER, MAX, MIN, SS, beyond_torch_2_7, native, run_python
+from tests.helpers.support import (
+    CLAMPS_GUARD,
+    COMPILER,
+    MAX,
+    MIN,
+    SS,
+    beyond_torch_2_7,
+    native,
+    run_python,
+)
 from torch_cann_ops import flip, slice_v2, sliced, strided_slice
 
-backends = pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
-# Between two other ops inductor fuses ours; alone it calls our kernel.
-neighbours = pytest.mark.parametrize("around", [lambda x: x, torch.sin], ids=["alone", "fused"])
+backends = pytest.mark.parametrize(
+    "backend", ["aot_eager", pytest.param("inductor", marks=pytest.mark.slow)]
+)
+
+
+def alone_and_fused(take):
+    """Beside another op inductor fuses ours, and alone it calls our kernel."""
+    return lambda x, y, *bounds: (take(x, *bounds), take(y, *bounds).sin())
 
 
 def assert_one_graph(function, reference, calls, backend):
@@ -28,41 +42,38 @@ def block(x):
 
 
 @backends
-@neighbours
-def test_the_last_rows_need_one_graph_for_every_length(backend, around):
+def test_the_last_rows_need_one_graph_for_every_length(backend):
     assert_one_graph(
-        lambda x: around(slice_v2(x, [-6], [MAX])),
-        lambda x: around(x[-6:]),
-        [(torch.rand(length, 21),) for length in range(3, 21)],
+        alone_and_fused(lambda x: slice_v2(x, [-6], [MAX])),
+        alone_and_fused(lambda x: x[-6:]),
+        [(torch.rand(length, 21), torch.rand(length, 21)) for length in range(3, 21)],
         backend,
     )
 
 
 @backends
-@neighbours
-def test_symbolic_bounds_need_one_graph(backend, around):
-    x = torch.rand(5, 30)
+def test_symbolic_bounds_need_one_graph(backend):
+    x, y = torch.rand(5, 30), torch.rand(5, 30)
     assert_one_graph(
-        lambda x, start, end: around(slice_v2(x, [start], [end])),
-        lambda x, start, end: around(x[start:end]),
-        [(x, start, end) for start in (-9, -5) for end in range(2, 8)],
+        alone_and_fused(lambda x, start, end: slice_v2(x, [start], [end])),
+        alone_and_fused(lambda x, start, end: x[start:end]),
+        [(x, y, start, end) for start in (-9, -5) for end in range(2, 8)],
         backend,
     )
 
 
 @backends
-@neighbours
-def test_a_bound_may_change_sign_in_one_graph(backend, around):
+def test_a_bound_may_change_sign_in_one_graph(backend):
     assert_one_graph(
-        lambda x: around(strided_slice(x, [-1], [x.shape[0] - 9], [0], [-2])),
-        lambda x: around(native(SS, x, [-1], [x.shape[0] - 9], [0], [-2])),
+        alone_and_fused(lambda x: strided_slice(x, [-1], [x.shape[0] - 9], [0], [-2])),
+        alone_and_fused(lambda x: native(SS, x, [-1], [x.shape[0] - 9], [0], [-2])),
         # Not 6 to 8, which give one row or none: torch compiles apart for those sizes.
-        [(torch.rand(length, 21),) for length in (3, 4, 5, 9, 10, 19)],
+        [(torch.rand(length, 21), torch.rand(length, 21)) for length in (3, 4, 5, 9, 10, 19)],
         backend,
     )
 
 
-@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("sign", [pytest.param(1, marks=pytest.mark.exhaustive), -1])
 @pytest.mark.slow
 def test_symbolic_bounds_and_steps_at_the_int64_limits(sign):
     def function(x, start, end, step):
@@ -108,20 +119,17 @@ def test_batch_sizes_need_one_graph(backend):
 
 
 @backends
-@neighbours
 @pytest.mark.slow
-def test_results_stay_right_down_to_no_elements(backend, around):
-    compiled = torch.compile(
-        lambda x, end: around(slice_v2(x, [2], [end])),
-        backend=backend,
-        fullgraph=True,
-        dynamic=True,
-    )
+def test_results_stay_right_down_to_no_elements(backend):
+    function = alone_and_fused(lambda x, end: slice_v2(x, [2], [end]))
+    compiled = torch.compile(function, backend=backend, fullgraph=True, dynamic=True)
     for length, end in [(9, 7), (9, 3), (9, 2), (2, 7), (3, 7), (9, -8), (9, -2)]:
-        x = torch.rand(length, 4, requires_grad=True)
-        result, expected = compiled(x, end), around(x[2:end])
-        torch.testing.assert_close(result, expected)
-        torch.testing.assert_close(*(torch.autograd.grad(y.sum(), x) for y in (result, expected)))
+        inputs = [torch.rand(length, 4, requires_grad=True) for _ in "xy"]
+        both = compiled(*inputs, end), alone_and_fused(lambda x, end: x[2:end])(*inputs, end)
+        torch.testing.assert_close(*both)
+        torch.testing.assert_close(
+            *(torch.autograd.grad([y.sum() for y in results], inputs) for results in both)
+        )
 
 
 @backends
@@ -150,19 +158,20 @@ def test_forward_and_backward(backend, dynamic):
         torch.testing.assert_close(*(torch.autograd.grad(y, x, grads) for y in (results, expected)))
 
 
-@pytest.mark.parametrize("dtype", [torch.bool, torch.uint8, torch.int64, torch.bfloat16])
 @pytest.mark.slow
-def test_inductor_fuses_any_common_dtype(dtype):
-    def function(x):
-        written = torch.ops.cann.slice_backward(x, [80], [70], [5], [1], [-2])
-        return sliced(x)[::-1, 1::3].float() + 1, written.float() + 1
+def test_inductor_fuses_any_common_dtype():
+    def function(inputs):
+        written = [torch.ops.cann.slice_backward(x, [80], [70], [5], [1], [-2]) for x in inputs]
+        return [y.float() + 1 for y in (*written, *(sliced(x)[::-1, 1::3] for x in inputs))]
 
-    x = torch.randint(2, (5, 33)).to(dtype)
+    dtypes = torch.bool, torch.uint8, torch.int64, torch.bfloat16
+    x = [torch.randint(2, (5, 33)).to(dtype) for dtype in dtypes]
     result, (code,) = run_and_get_code(torch.compile(function, fullgraph=True), x)
     torch.testing.assert_close(result, function(x))
     assert "torch.ops.cann" not in "".join(line for line in code.splitlines() if "#" not in line)
 
 
+@pytest.mark.slow
 def test_inductor_keeps_our_kernel_for_a_lone_op():
     x = torch.randint(255, (8, 9, 3), dtype=torch.uint8)
     result, (code,) = run_and_get_code(torch.compile(lambda x: flip(x, 2).flatten()), x)
@@ -197,6 +206,7 @@ def test_compiled_vmap():
     torch.testing.assert_close(compiled(x), function(x))
 
 
+@pytest.mark.slow
 def test_compiled_autograd():
     counter = CompileCounterWithBackend("aot_eager")
     for rows in (7, 9, 11):
@@ -240,7 +250,7 @@ def test_shapes_match_native_slices_in_export():
     torch.testing.assert_close(program.module()(x), Difference()(x))
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_aot_inductor(tmp_path):
     package = torch._inductor.aoti_compile_and_package(
         exported(), package_path=str(tmp_path / "model.pt2")

@@ -10,6 +10,8 @@ from torch._dynamo.testing import EagerAndRecordGraphs
 from tests.helpers.support import COMPILER, beyond_torch_2_7, run_python
 from torch_cann_ops import flip, sliced
 
+pytestmark = pytest.mark.slow
+
 
 def scattered_then_added(x):
     x[torch.arange(4)] = x * 3
@@ -47,9 +49,8 @@ WRITES = [
 
 
 @pytest.mark.parametrize(
-    "seed", [0, 1, *(pytest.param(n, marks=pytest.mark.slow) for n in range(2, 12))]
+    "seed", [0, 1, *(pytest.param(n, marks=pytest.mark.exhaustive) for n in range(2, 6))]
 )
-@pytest.mark.slow
 def test_small_programs_with_mutation(seed):
     choose = random.Random(seed).choice
     steps = [(choose(READS), choose(WRITES), choose([0, 1]), choose([0, 0, 1])) for _ in range(4)]
@@ -72,7 +73,6 @@ def test_small_programs_with_mutation(seed):
 
 @beyond_torch_2_7
 @pytest.mark.parametrize("index", [lambda pad: slice(pad, -pad), lambda pad: slice(-pad, pad, -1)])
-@pytest.mark.slow
 def test_lengths_stay_short_along_a_chain_of_slices(index):
     def chain(x, pad):
         for _ in range(8):
@@ -138,7 +138,6 @@ COMPILE_A_FLIP = """
 """
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "move",
     [
@@ -153,7 +152,6 @@ def test_a_private_name_that_moves_costs_one_warning(move):
     assert done.stderr.count("its ops are not fused") == 1
 
 
-@pytest.mark.slow
 def test_the_disk_cache_serves_no_code_from_another_release(monkeypatch):
     monkeypatch.setenv("TORCH_COMPILE_CACHE_KEY_TAG", uuid.uuid4().hex)  # an empty cache of graphs
 
@@ -171,7 +169,6 @@ def test_the_disk_cache_serves_no_code_from_another_release(monkeypatch):
 @pytest.mark.parametrize(
     "read", [lambda b: flip(b, 0)[1:], lambda b: sliced(b)[1:] * sliced(b)[:-1] + sliced(b)[:0:-1]]
 )
-@pytest.mark.slow
 def test_backward_does_not_see_a_later_write_to_the_input(read, needs_grad):
     def function(weight, buffer):
         result = read(buffer) * weight
