@@ -32,6 +32,7 @@ def assert_foretold(function, inputs):
 
 
 @pytest.mark.parametrize("kind", Movements.KINDS + Rearrangements.KINDS)
+@pytest.mark.slow
 def test_random_calls(kind):
     verdicts = {
         assert_foretold(*getattr(Rearrangements(seed, DTYPES, 500), kind)()) for seed in range(60)

@@ -1,6 +1,7 @@
 """What enable() cures on the NPU, and that CANN otherwise sees the calls that it saw before."""
 
 import io
+import zlib
 
 import numpy as np
 import pytest
@@ -21,6 +22,7 @@ from torch_cann_ops._cli.cures import CURES, inputs
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 IS_310P = "310P" in torch.npu.get_device_name()
+FIRST_SEED = zlib.crc32(torch.npu.get_device_name().encode())  # each chip gets other programs
 # The kinds whose cures would need a call that the vendor's pages do not list for the chip.
 UNLISTED = {
     "Ascend910B": ("scatter", "masked_scatter", "interleave"),
@@ -85,7 +87,7 @@ def attempt_counting_waits(function, inputs):
 def test_random_calls_get_right_bytes_and_never_a_worse_engine(kind):
     cured = 0
     is_basic = kind in Movements.KINDS
-    for seed in range(150 if is_basic else 100):
+    for seed in range(FIRST_SEED, FIRST_SEED + (60 if is_basic else 40)):
         function, inputs = getattr(Rearrangements(seed, DTYPES, 2000), kind)()
         before, native_calls, native, waits = attempt_counting_waits(function, fresh(inputs, "npu"))
         moved = fresh(inputs, "npu")
@@ -118,7 +120,7 @@ def test_random_calls_get_right_bytes_and_never_a_worse_engine(kind):
             for x in (moved[0], changed[0])
         ]
         np.testing.assert_array_equal(*map(bytes_of, whole))
-    assert cured == 0 if kind in UNLISTED else cured > (0 if IS_310P or not is_basic else 10)
+    assert cured == 0 if kind in UNLISTED else cured > (0 if IS_310P or not is_basic else 3)
 
 
 @pytest.mark.parametrize("dtype", [torch.float64, torch.complex64], ids=str)

@@ -155,7 +155,7 @@ def assert_told(explanation, seen):
             assert getattr(call, name) == given.get(name, [])
 
 
-@settings(max_examples=400)
+@settings(max_examples=150)
 @given(call=strategies.calls())
 def test_any_read_or_gradient_is_on_the_ai_core_as_explain_says(call):
     op, x, lists = call

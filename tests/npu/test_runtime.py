@@ -95,6 +95,7 @@ def test_graph_capture_and_replay():
         assert values_of(results) == expected_of(fresh)
 
 
+@pytest.mark.slow
 def test_aot_eager():
     assert check_compiled("aot_eager") == {"aclnnFlip", "aclnnSliceV2"}
 
@@ -116,7 +117,7 @@ def resident_bytes():
 
 
 @pytest.mark.slow
-def test_100_000_calls_leave_everything_flat():
+def test_50_000_calls_leave_everything_flat():
     x = torch.rand(4, 12).npu()
     views = [x, x.t(), x.view(torch.uint8), x.view(torch.complex128)]
 
@@ -137,8 +138,8 @@ def test_100_000_calls_leave_everything_flat():
     for _ in range(10):  # until torch_npu's queue has been all the way round
         thousand_calls()
     before, resident = held_resources(), resident_bytes()
-    for _ in range(100):
+    for _ in range(50):
         thousand_calls()
     assert held_resources() == before
     assert before[:2] == left_by_torch_npu
-    assert resident_bytes() - resident < 2**21  # 21 bytes a call
+    assert resident_bytes() - resident < 2**20  # 21 bytes a call

@@ -12,75 +12,95 @@ from tests.fake_cann.build import environment
 from tests.helpers.support import run_python
 from torch_cann_ops._native import load
 
-CHIPS = ["Ascend910B", "Ascend910B4-1", "Ascend910_9391", "Ascend950PR_9599", "Ascend310P3"]
-# What runs again on other chips: a file in tests/npu, pytest's -k within it, and the chips.
-AGAIN = [
-    ("test_routes.py", "explain or refuses", [*CHIPS, "Ascend310B4"]),
-    ("test_enable.py", "random", ["Ascend910B", "Ascend310P3", "Ascend950PR_9599"]),
-]
+# What runs again on other chips: a file in tests/npu, and pytest's -k within it.
+ROUTES, CURES = {"test_routes.py": "explain or refuses"}, {"test_enable.py": "random"}
 
 
-def rerun(*arguments, **settings):
-    done = run_python(None, "-m", "pytest", "-q", *arguments, env=environment(**settings))
-    assert " passed" in done.stdout
+@pytest.mark.parametrize(
+    ("queue", "chosen"),
+    [
+        pytest.param("0", "not slow", marks=pytest.mark.slow),
+        # torch_npu refuses to capture a graph in mode 2.
+        pytest.param("2", "not slow and not graph_capture", marks=pytest.mark.slow),
+        pytest.param("2", "everything_flat", marks=pytest.mark.exhaustive),
+    ],
+)
+def test_queue_modes(queue, chosen):
+    command = "-m", "pytest", "-q", "tests/npu/test_runtime.py", "-k", chosen
+    assert " passed" in run_python(None, *command, env=environment(TASK_QUEUE_ENABLE=queue)).stdout
 
 
-@pytest.mark.parametrize("queue", ["0", "2"])
-@pytest.mark.slow
-def test_queue_modes(queue):
-    # torch_npu refuses to capture a graph in mode 2.
-    chosen = "not graph_capture and not npugraph_ex" if queue == "2" else ""
-    rerun("tests/npu/test_runtime.py", "-k", chosen, TASK_QUEUE_ENABLE=queue)
+def on_chip(soc):
+    """The task queue's thread spins, and does the same on every chip."""
+    return environment(FAKE_CANN_SOC=soc, TASK_QUEUE_ENABLE="0")
 
 
-def check_and_test_on(soc):
-    """Runs the `check` command and this chip's part of AGAIN in one process. Gives the output."""
-    files = {name: words or name for name, words, chips in AGAIN if soc in chips}
-    chosen = " or ".join(f"({name} and ({words}))" for name, words in files.items())
-    arguments = ["-q", "-rfEp", "-k", chosen, *(f"tests/npu/{name}" for name in files)]
-    # `check` comes first, to meet the chip in the mode that it starts in.
+def check_on(soc):
+    command = "-m", "torch_cann_ops", "check", "--device=npu:1"
+    return run_python(None, *command, env=on_chip(soc)).stdout
+
+
+def check_a_little(*arguments, within="contextlib.nullcontext()", **options):
+    """Runs the `check` command on one of its dtypes."""
     code = f"""
-        import sys, pytest
+        import contextlib, sys, torch
+        from tests import fake_cann
         from torch_cann_ops.__main__ import main
-        sys.exit(max(main(), pytest.main({arguments!r})))
+        from torch_cann_ops._cli import check
+        check.DTYPES = [torch.bfloat16]
+        with {within}:
+            sys.exit(main())
     """
-    # The task queue's thread spins, and does the same on every chip.
-    env = environment(FAKE_CANN_SOC=soc, TASK_QUEUE_ENABLE="0")
-    output = run_python(code, "check", "--device=npu:1", env=env).stdout
+    return run_python(code, "check", *arguments, **options)
+
+
+@pytest.mark.parametrize(
+    ("soc", "files"),
+    [
+        pytest.param("Ascend910B", ROUTES | CURES, marks=pytest.mark.slow),
+        pytest.param("Ascend310P3", ROUTES | CURES, marks=pytest.mark.slow),
+        pytest.param("Ascend310B4", ROUTES, marks=pytest.mark.slow),
+        pytest.param("Ascend950PR_9599", ROUTES | CURES, marks=pytest.mark.exhaustive),
+        pytest.param("Ascend910_9391", ROUTES, marks=pytest.mark.exhaustive),
+    ],
+)
+def test_each_chip(soc, files):
+    chosen = " or ".join(f"({name} and ({words}))" for name, words in files.items())
+    arguments = "-q", "-rfEp", "-k", chosen, *(f"tests/npu/{name}" for name in files)
+    output = run_python(None, "-m", "pytest", *arguments, env=on_chip(soc)).stdout
     assert set(re.findall(r"PASSED tests/npu/(\S+?)::", output)) == set(files)
-    return output
 
 
-@pytest.mark.parametrize("soc", CHIPS)
-@pytest.mark.slow
-def test_each_chip(soc):
-    assert_check_passed(check_and_test_on(soc), "npu:1")
+@pytest.mark.parametrize(
+    "soc",
+    [
+        pytest.param("Ascend910B4-1", marks=pytest.mark.slow),
+        *(
+            pytest.param(soc, marks=pytest.mark.exhaustive)
+            for soc in ("Ascend910B", "Ascend310P3", "Ascend950PR_9599")
+        ),
+    ],
+)
+def test_check_passes(soc):
+    assert_check_passed(check_on(soc), f"npu:1, of 2 x {soc}")
 
 
 @pytest.mark.slow
 def test_check_passes_on_every_device_with_a_single_op_library():
-    env = environment("single")
-    output = run_python(None, "-m", "torch_cann_ops", "check", env=env).stdout
-    assert_check_passed(output, "npu:0, npu:1")
+    output = check_a_little(env=environment("single")).stdout
+    assert_check_passed(output, "npu:0, npu:1, of")
     assert "all NPUs in turn" in output
 
 
 def assert_check_passed(output, devices):
     assert "CANN 9.1.0 is installed. Our model is of CANN 9.0.0." in output
     assert re.search("write to part of a buffer +ok", output)
-    assert f" 0 failed, 0 skipped\nAn NPU was checked: {devices}, of" in output
+    assert f" 0 failed, 0 skipped\nAn NPU was checked: {devices}" in output
 
 
 @pytest.mark.slow
 def test_check_fails_when_a_kernel_does_nothing():
-    code = """
-        import sys
-        from tests import fake_cann
-        from torch_cann_ops.__main__ import main
-        with fake_cann.kernels_skipped():
-            sys.exit(main())
-    """
-    done = run_python(code, "check", "--device", "npu:0", check=False)
+    done = check_a_little("--device", "npu:0", within="fake_cann.kernels_skipped()", check=False)
     assert done.returncode == 1
     assert re.search(r"flip +FAILED\n.*torch.bfloat16.*: wrong result", done.stdout)
 
@@ -89,15 +109,15 @@ def test_check_fails_when_a_kernel_does_nothing():
 def test_check_fails_when_it_cannot_use_an_npu_that_is_there(tmp_path):
     (tmp_path / load.CORE_PATH.name).symlink_to(load.CORE_PATH)
     env = environment(TORCH_CANN_OPS_CACHE=str(tmp_path), CXX="no-such-compiler")
-    done = run_python(None, "-m", "torch_cann_ops", "check", env=env, check=False)
+    done = check_a_little(env=env, check=False)
     assert done.returncode == 1
     assert done.stdout.splitlines()[-1].startswith("No NPU was checked, though this machine has")
 
 
 @pytest.mark.slow
 def test_the_310b_slices_and_refuses_to_flip():
-    env = environment(FAKE_CANN_SOC="Ascend310B4")
-    output = check_and_test_on("Ascend310B4")
+    env = on_chip("Ascend310B4")
+    output = check_on("Ascend310B4")
     assert "skipped: this chip lacks a call" in output
     assert re.search(r"gradient, gap by gap +ok", output)
     code = "import torch, torch_cann_ops; torch_cann_ops.flip(torch.ones(3).npu(), 0)"
