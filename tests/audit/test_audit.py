@@ -198,7 +198,7 @@ def test_an_interruption_during_a_verdict_reaches_the_program(monkeypatch):
     assert not report.complete
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(("soc", "dtype"), [("A2", torch.float32), ("310P", torch.int64)])
 def test_no_op_of_torchs_upsets_a_judge(soc, dtype):
     from torch.testing._internal.common_methods_invocations import op_db

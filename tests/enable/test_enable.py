@@ -77,7 +77,7 @@ OUR_KERNELS = {
 }
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("name", OUR_KERNELS)
 def test_torchs_own_samples_and_errors(name):
     from torch.testing._internal.common_methods_invocations import op_db
@@ -172,6 +172,7 @@ def test_inference_mode_meta_and_vmap():
             assert model(x[0]).is_inference()
 
 
+@pytest.mark.slow
 def test_switching_while_other_threads_run():
     code = """
         import threading, torch, torch_cann_ops

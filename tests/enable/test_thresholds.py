@@ -21,7 +21,7 @@ def channels_last(x):
     return x.contiguous(memory_format=torch.channels_last)
 
 
-# The threshold, a call for a number, the number at which we take it, and the next, which is torch's.
+# The threshold, a call for a number, the number that we take, and the next, which is torch's.
 EDGES = [
     ("kSmallBytes", lambda n: u8(n, 2)[:, 0].contiguous(), 2049, 2048),
     ("kSmallBytes", lambda n: torch.cat([u8(n, 2)[:, :1]] * 3, 1), 2049, 2048),

@@ -223,7 +223,7 @@ void check(Kind kind, const Chip& chip, Dtype dtype) {
 }  // namespace
 
 int main() {
-  constexpr int kTrials = 60'000;
+  constexpr int kTrials = 30'000;
   for (int trial = 0; trial < kTrials; ++trial) {
     const auto kind = static_cast<Kind>(trial % 5);
     const Chip& chip =

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from tests import fake_cann
+from tests.helpers.compilers import compiler_that
 from tests.helpers.launches import apis
 from tests.helpers.pages import PAGES, blocks, check_blocks
 from tests.helpers.support import ROOT, run_python, share_objects
@@ -24,7 +25,7 @@ def test_code_for_the_npu(page, tmp_path):
     check_blocks([(without_graph_engine, ""), *blocks(page, npu=True)], tmp_path)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_worked_example_of_an_aclnn_call(tmp_path):
     (tmp_path / "example.cpp").write_text(AN_ACLNN_CALL)
     library = libraries.npu(load.CORE_PATH)
@@ -44,7 +45,7 @@ def test_the_worked_example_of_an_aclnn_call(tmp_path):
     assert torch.equal(result.cpu(), table[rows])
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_worked_example_of_an_aten_op(tmp_path):
     for folder in ("csrc", "torch_cann_ops"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
@@ -60,4 +61,5 @@ def test_the_worked_example_of_an_aten_op(tmp_path):
         print(verify(CURES[0], CURES[0].dtype, "npu"), dict(torch_cann_ops.calls_taken()))
     """
     env = {**os.environ, "TORCH_CANN_OPS_CACHE": str(tmp_path / "cache")}
+    env |= compiler_that(tmp_path, 'set -- "$@" -O0')  # which takes a third of the time
     assert run_python(code, env=env, cwd=tmp_path).stdout == "True {'_unsafe_index': 1}\n"

@@ -6,14 +6,16 @@ import pytest
 import torch
 
 from benchmarks import report, workloads
-from tests.helpers.support import run_python
+from tests.helpers.support import COMPILER, run_python
 
 
 def bench(*arguments, **options):
-    return run_python(None, "-m", "benchmarks", "--rounds", "2", *arguments, **options)
+    return run_python(
+        None, "-m", "benchmarks", "--rounds", "2", *arguments, after=COMPILER, **options
+    )
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_json_and_chart(tmp_path):
     bench("--filter", "tiny", "--json", tmp_path / "out.json", "--chart", tmp_path / "out.png")
     results = json.loads((tmp_path / "out.json").read_text())["results"]
@@ -27,10 +29,12 @@ def test_json_and_chart(tmp_path):
     "arguments",
     [
         ("--backward", "--filter", "tiny", "--scale", "3"),
-        ("--suite", "compiled", "--filter", "flip"),
         ("--sweep", "32"),
-        *(("--suite", name) for name in ("blocks", "more-blocks", "other-blocks")),
-        *(("--suite", name) for name in ("programs", "wrappers")),
+        pytest.param(("--suite", "compiled", "--filter", "flip"), marks=pytest.mark.exhaustive),
+        *(
+            pytest.param(("--suite", name), marks=pytest.mark.exhaustive)
+            for name in ("blocks", "more-blocks", "other-blocks", "programs", "wrappers")
+        ),
     ],
 )
 @pytest.mark.slow

@@ -13,29 +13,12 @@ from pathlib import Path
 
 import pytest
 
+from tests.helpers.compilers import compiler_that, script
 from tests.helpers.support import ROOT, object_of, run_python, share_objects, symbols
 from torch_cann_ops._native import libraries, load
 
 BUILD = ["-m", "torch_cann_ops", "build"]
 SMALL_SOURCE = "csrc/cann/chip.cpp"
-
-
-def script(path, text):
-    """A shell script, as CXX would name it."""
-    path.write_text(f"#!/bin/sh\n{text}\n")
-    path.chmod(0o755)
-    return shlex.quote(str(path))
-
-
-def compiler_that(folder, instead_of_compiling):
-    """It passes for c++, and so finds the objects that c++ made."""
-    (folder / "bin").mkdir(exist_ok=True)
-    real = shutil.which("c++")
-    script(
-        folder / "bin/c++",
-        f'case " $* " in *" -c "*) {instead_of_compiling};; esac\nexec {real} "$@"',
-    )
-    return {"PATH": f"{folder / 'bin'}:{os.environ['PATH']}"}
 
 
 @pytest.fixture

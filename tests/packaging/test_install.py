@@ -21,7 +21,7 @@ from tests.helpers.support import ROOT, object_of, run_python, share_objects
 from torch_cann_ops._native import libraries
 
 OURS = Path(sysconfig.get_path("purelib"))
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.exhaustive
 NO_COMPILER = {"CXX": "no-such-compiler"}
 
 USE = """
@@ -118,21 +118,6 @@ def checkout(tmp_path):
 
 
 @needs_torch_npu
-def test_from_a_folder_and_then_torch_npu_arrives(env, checkout):
-    env.install(checkout)
-    shutil.rmtree(checkout)
-    env.assert_works_without_compiling()
-    assert (env.packages / "torch_cann_ops/py.typed").exists()
-    assert not list(env.packages.glob("torch_cann_ops/**/fake_cann*"))
-    assert "torch_npu is not installed" in env.run(None, "-m", "torch_cann_ops", "info").stdout
-
-    env.link("torch_npu")
-    done = env.run(USE, base=stand_in())
-    assert done.stdout == "npu [2, 1, 0]\n"
-    assert re.findall(r"compiling .*/lib(\w+)-", done.stderr) == ["cann_ops_npu"]
-
-
-@needs_torch_npu
 def test_from_a_wheel_built_beside_torch_npu(env, checkout):
     env.link("torch_npu")
     # As on a build machine: torch_npu is there, CANN is not, and nobody has turned autoloading off.
@@ -165,12 +150,17 @@ def test_from_an_sdist_and_then_another_torch_arrives(env, checkout):
     env.assert_works_without_compiling(from_cache=True)
 
 
-def test_from_git_and_then_the_variable_switches_it_on(env, checkout):
+@needs_torch_npu
+def test_from_git_and_then_the_variable_switches_it_on_and_torch_npu_arrives(env, checkout):
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     for command in (["init"], ["add", "."], [*identity, "commit", "-m", "Test"]):
         subprocess.run(["git", *command], cwd=checkout, check=True, capture_output=True)
     env.install(f"git+{checkout.as_uri()}")
+    shutil.rmtree(checkout)
     env.assert_works_without_compiling()
+    assert (env.packages / "torch_cann_ops/py.typed").exists()
+    assert not list(env.packages.glob("torch_cann_ops/**/fake_cann*"))
+    assert "torch_npu is not installed" in env.run(None, "-m", "torch_cann_ops", "info").stdout
 
     def is_on(first_import, value):
         code = f"""
@@ -183,6 +173,11 @@ def test_from_git_and_then_the_variable_switches_it_on(env, checkout):
 
     assert is_on("torch", "1") == is_on("torch_cann_ops", "1") == "True True\n"
     assert is_on("torch", "") == is_on("torch", "0") == "False False\n"
+
+    env.link("torch_npu")
+    done = env.run(USE, base=stand_in())
+    assert done.stdout == "npu [2, 1, 0]\n"
+    assert re.findall(r"compiling .*/lib(\w+)-", done.stderr) == ["cann_ops_npu"]
 
 
 def test_a_missing_compiler_stops_the_install_with_the_remedy(env, checkout):
