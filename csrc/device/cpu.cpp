@@ -1,6 +1,7 @@
 #include "device/cpu.h"
 
 #include <ATen/EmptyTensor.h>
+#include <c10/core/CPUAllocator.h>
 
 #include "cpu/pages.h"
 #include "cpu/parallel.h"
@@ -16,8 +17,9 @@ at::Tensor Cpu::empty(const Shape<Int>& sizes, at::ScalarType dtype, at::MemoryF
 
 void Cpu::prepare(const at::TensorBase& result) {
   const c10::Storage& storage = result.storage();
-  // Memory of a file, of NumPy or of another process is not resizable, and not ours to advise.
-  if (result.nbytes() == storage.nbytes() && storage.resizable()) {
+  // Memory of a file, of NumPy or of another process is not ours to advise.
+  if (result.nbytes() == storage.nbytes() &&
+      storage.data_ptr().get_deleter() == c10::GetDefaultCPUAllocator()->raw_deleter()) {
     cpu::ask_for_huge_pages(storage.data(), static_cast<int64_t>(storage.nbytes()));
   }
 }
