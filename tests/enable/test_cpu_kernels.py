@@ -14,6 +14,7 @@ from tests.helpers.support import random_bits
 
 @pytest.mark.parametrize("kind", Resamplings.KINDS)
 @pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.slow
 def test_random_calls(kind, threads):
     before = torch.get_num_threads()
     torch.set_num_threads(threads)

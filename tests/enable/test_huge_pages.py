@@ -55,6 +55,7 @@ def test_no_advice_for_what_is_smaller_or_not_written_whole_or_not_torchs():
     assert run_python(OPENING + code).stdout == "0\n"
 
 
+@pytest.mark.slow
 def test_no_advice_stays_on_the_heap():
     code = """
     torch_cann_ops.flip(x, 0), print(advised())

@@ -53,7 +53,7 @@ def build():
     (root / "hide_pad").write_text("{ local: aclnnConstantPadNd*; };")
 
     def compile_source(source):
-        flags = ["-std=c++17", "-O2", "-fPIC", "-Wall", "-Wextra", f"-I{HERE}"]
+        flags = ["-std=c++17", "-O1", "-fPIC", "-Wall", "-Wextra", f"-I{HERE}"]
         subprocess.check_call([*CXX, *flags, "-c", source, "-o", root / f"{source.stem}.o"])
 
     def link(folder, name, units, *needs, flags=()):

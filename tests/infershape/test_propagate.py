@@ -241,7 +241,7 @@ def convolutions():
         (LanguageModel, torch.zeros(2, 5).long(), (-1, -1)),
     ],
 )
-@pytest.mark.parametrize("decomposed", [False, True])
+@pytest.mark.parametrize("decomposed", [False, pytest.param(True, marks=pytest.mark.exhaustive)])
 @pytest.mark.slow
 def test_whole_networks(make, example, unknown, decomposed):
     shapes = [[torch.export.Dim.AUTO if size == -1 else None for size in unknown]]

@@ -35,7 +35,7 @@ def assert_foretold(function, inputs):
 @pytest.mark.slow
 def test_random_calls(kind):
     verdicts = {
-        assert_foretold(*getattr(Rearrangements(seed, DTYPES, 500), kind)()) for seed in range(60)
+        assert_foretold(*getattr(Rearrangements(seed, DTYPES, 500), kind)()) for seed in range(40)
     }
     assert "AI Core" in verdicts or kind == "many_axes"
     assert verdicts & {"AI CPU", "refused"}

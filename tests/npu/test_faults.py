@@ -121,14 +121,14 @@ FLIP_THEN_SLICE = """
 """
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_no_op_library():
     output = run_python(FLIP_THEN_SLICE, env=environment("without_ops")).stdout
     assert len(re.findall("raised: .*no CANN op library could be loaded.*set_env.sh", output)) == 2
     assert "aclnnFlip" in output
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_library_without_the_symbol():
     output = run_python(FLIP_THEN_SLICE, env=environment("without_flip")).stdout
     assert re.search("raised: cannot call aclnnFlip.*none has this symbol. Upgrade CANN", output)

@@ -100,7 +100,7 @@ def test_aot_eager():
     assert check_compiled("aot_eager") == {"aclnnFlip", "aclnnSliceV2"}
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_npugraph_ex():
     # In a process of its own: after npugraph_ex, torchair no longer imports.
     code = """

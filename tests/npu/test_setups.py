@@ -19,9 +19,9 @@ ROUTES, CURES = {"test_routes.py": "explain or refuses"}, {"test_enable.py": "ra
 @pytest.mark.parametrize(
     ("queue", "chosen"),
     [
-        pytest.param("0", "not slow", marks=pytest.mark.slow),
+        pytest.param("0", "not (slow or exhaustive)", marks=pytest.mark.slow),
         # torch_npu refuses to capture a graph in mode 2.
-        pytest.param("2", "not slow and not graph_capture", marks=pytest.mark.slow),
+        pytest.param("2", "not (slow or exhaustive or graph_capture)", marks=pytest.mark.slow),
         pytest.param("2", "everything_flat", marks=pytest.mark.exhaustive),
     ],
 )
@@ -33,11 +33,6 @@ def test_queue_modes(queue, chosen):
 def on_chip(soc):
     """The task queue's thread spins, and does the same on every chip."""
     return environment(FAKE_CANN_SOC=soc, TASK_QUEUE_ENABLE="0")
-
-
-def check_on(soc):
-    command = "-m", "torch_cann_ops", "check", "--device=npu:1"
-    return run_python(None, *command, env=on_chip(soc)).stdout
 
 
 def check_a_little(*arguments, within="contextlib.nullcontext()", **options):
@@ -57,7 +52,7 @@ def check_a_little(*arguments, within="contextlib.nullcontext()", **options):
 @pytest.mark.parametrize(
     ("soc", "files"),
     [
-        pytest.param("Ascend910B", ROUTES | CURES, marks=pytest.mark.slow),
+        pytest.param("Ascend910B", ROUTES | CURES, marks=pytest.mark.exhaustive),
         pytest.param("Ascend310P3", ROUTES | CURES, marks=pytest.mark.slow),
         pytest.param("Ascend310B4", ROUTES, marks=pytest.mark.slow),
         pytest.param("Ascend950PR_9599", ROUTES | CURES, marks=pytest.mark.exhaustive),
@@ -82,10 +77,11 @@ def test_each_chip(soc, files):
     ],
 )
 def test_check_passes(soc):
-    assert_check_passed(check_on(soc), f"npu:1, of 2 x {soc}")
+    done = run_python(None, "-m", "torch_cann_ops", "check", "--device=npu:1", env=on_chip(soc))
+    assert_check_passed(done.stdout, f"npu:1, of 2 x {soc}")
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_check_passes_on_every_device_with_a_single_op_library():
     output = check_a_little(env=environment("single")).stdout
     assert_check_passed(output, "npu:0, npu:1, of")
@@ -117,7 +113,7 @@ def test_check_fails_when_it_cannot_use_an_npu_that_is_there(tmp_path):
 @pytest.mark.slow
 def test_the_310b_slices_and_refuses_to_flip():
     env = on_chip("Ascend310B4")
-    output = check_on("Ascend310B4")
+    output = check_a_little("--device=npu:1", env=env).stdout
     assert "skipped: this chip lacks a call" in output
     assert re.search(r"gradient, gap by gap +ok", output)
     code = "import torch, torch_cann_ops; torch_cann_ops.flip(torch.ones(3).npu(), 0)"
@@ -143,7 +139,7 @@ def test_importing_does_not_initialise_the_npu():
     assert run_python(code).stdout.split() == ["False", "0", "True"]
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_torch_npu_may_be_imported_afterwards():
     code = """
         import sys, torch, torch_cann_ops
@@ -159,7 +155,7 @@ def test_torch_npu_may_be_imported_afterwards():
     assert output == "aclnnFlip [2.0, 1.0, 0.0]\n"
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_enable_may_come_before_torch_npu():
     code = """
         import torch, torch_cann_ops

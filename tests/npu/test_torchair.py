@@ -119,13 +119,15 @@ def export(torchair):
 
 @pytest.mark.parametrize("dynamic", [False, True])
 def test_values(dynamic, export):
-    calls = [(case.op, case.lists) for case in VALID.values()]
-    inputs = [case.make().resolve_conj().resolve_neg().contiguous() for case in VALID.values()]
+    # Each symbolic size takes long to trace, and the bounds are the same on any axis.
+    cases = {name: case for name, case in VALID.items() if not dynamic or case.make().dim() <= 2}
+    calls = [(case.op, case.lists) for case in cases.values()]
+    inputs = [case.make().resolve_conj().resolve_neg().contiguous() for case in cases.values()]
 
     def function(*inputs):
         return [op(x, *lists) for (op, lists), x in zip(calls, inputs)]
 
-    results = zip(VALID, export(function, dynamic)(*inputs), function(*inputs), strict=True)
+    results = zip(cases, export(function, dynamic)(*inputs), function(*inputs), strict=True)
     assert [name for name, result, expected in results if not torch.equal(result, expected)] == []
     assert "NetOutput" in export.types
 

@@ -80,7 +80,7 @@ def test_scratch_that_does_not_fit_costs_one_warning():
     assert "bytes of workspace" in done.stderr
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_cure_whose_call_this_cann_lacks():
     code = """
         import torch, torch_cann_ops
@@ -222,7 +222,7 @@ def test_check_says_what_departs_from_the_model(monkeypatch, capsys):
     assert "torch.bfloat16: this CANN runs the native call, which the model says" in output
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_without_torch_npus_search_the_split_libraries_come_first(tmp_path):
     (tmp_path / "main.cpp").write_text("""
         #include <dlfcn.h>

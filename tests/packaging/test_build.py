@@ -181,6 +181,7 @@ def test_the_kernels_of_an_instruction_set_share_no_symbol():
         assert all(name.startswith(f"cann_ops::cpu::{namespace}::") for name in code), code
 
 
+@pytest.mark.slow
 def test_importing_loads_nothing_heavy_and_patches_nothing():
     code = """
         import sys, torch

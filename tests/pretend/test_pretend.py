@@ -66,6 +66,7 @@ def test_the_flag_runs_a_script_and_its_spawned_workers(tmp_path):
         ("raise ValueError('bad input')", False),
     ],
 )
+@pytest.mark.slow
 def test_without_the_flag_a_failure_points_to_it(line, points_to_it, tmp_path):
     done = audit_script(f"import torch\n{line}", tmp_path)
     assert (done.returncode, "add --pretend-npu" in done.stderr) == (1, points_to_it)

@@ -118,7 +118,9 @@ def test_batch_sizes_need_one_graph(backend):
     )
 
 
-@backends
+@pytest.mark.parametrize(
+    "backend", ["aot_eager", pytest.param("inductor", marks=pytest.mark.exhaustive)]
+)
 @pytest.mark.slow
 def test_results_stay_right_down_to_no_elements(backend):
     function = alone_and_fused(lambda x, end: slice_v2(x, [2], [end]))

@@ -48,9 +48,8 @@ WRITES = [
 ]
 
 
-@pytest.mark.parametrize(
-    "seed", [0, 1, *(pytest.param(n, marks=pytest.mark.exhaustive) for n in range(2, 6))]
-)
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.exhaustive
 def test_small_programs_with_mutation(seed):
     choose = random.Random(seed).choice
     steps = [(choose(READS), choose(WRITES), choose([0, 1]), choose([0, 0, 1])) for _ in range(4)]
@@ -73,6 +72,7 @@ def test_small_programs_with_mutation(seed):
 
 @beyond_torch_2_7
 @pytest.mark.parametrize("index", [lambda pad: slice(pad, -pad), lambda pad: slice(-pad, pad, -1)])
+@pytest.mark.exhaustive
 def test_lengths_stay_short_along_a_chain_of_slices(index):
     def chain(x, pad):
         for _ in range(8):
@@ -152,6 +152,7 @@ def test_a_private_name_that_moves_costs_one_warning(move):
     assert done.stderr.count("its ops are not fused") == 1
 
 
+@pytest.mark.exhaustive
 def test_the_disk_cache_serves_no_code_from_another_release(monkeypatch):
     monkeypatch.setenv("TORCH_COMPILE_CACHE_KEY_TAG", uuid.uuid4().hex)  # an empty cache of graphs
 

@@ -108,6 +108,7 @@ def test_a_decomposed_program_runs_without_this_package(tmp_path):
     ("index", "limit", "example", "taken", "refused"),
     [(slice(None, 4, 2), 1, 9, 3, 2), (slice(-6, None), 4, 9, 5, 4), (slice(None, 20), 7, 5, 7, 8)],
 )
+@pytest.mark.slow
 def test_a_branch_on_a_length_survives_saving(index, limit, example, taken, refused, strict):
     class Branch(torch.nn.Module):
         def forward(self, x):
