@@ -17,7 +17,7 @@ import torch_cann_ops
 from benchmarks.switched import on_and_off
 from benchmarks.timing import Call
 
-LEAST_RATIO = 0.9
+LEAST_RATIO = 0.95
 _SIZES = (1, 2, 2, 3, 3, 4, 5, 8, 12, 16, 17, 32, 56, 64, 100, 128, 224, 256, 500, 1024, 4096)
 _FLOATS = [torch.float16, torch.bfloat16, torch.float32, torch.float32, torch.float64]
 _REAL = [*_FLOATS, torch.uint8, torch.uint8, torch.int32, torch.int64, torch.bool]
