@@ -9,9 +9,6 @@
 namespace cann_ops::cpu {
 namespace {
 
-// The least work, in bytes of output, that repays waking a thread.
-constexpr int64_t kGrainBytes = 32 * int64_t{1024};
-
 struct Choice {
   const char* instruction_set;
   Kernels kernels;

@@ -43,7 +43,10 @@ void locate(const Cuts& cuts, int64_t block, Visit visit) {
 Cuts cuts_for(const std::vector<Piece>& pieces, int64_t width, int64_t bytes) {
   constexpr int64_t kShortestStretch = 4096;
   constexpr int64_t kLeastPerPiece = 16 * int64_t{1024};
-  const int64_t block = std::max<int64_t>(kBlockBytes, kLeastPerPiece * pieces.size());
+  const int64_t threads = thread_count();
+  // Each thread gets a block. If it got whole pieces, two threads might write to one cache line.
+  const int64_t block = std::min(std::max<int64_t>(kBlockBytes, kLeastPerPiece * pieces.size()),
+                                 std::max(bytes / threads, kGrainBytes));
   const Shape<int64_t>& sizes = pieces[0].to.sizes;
   // The shortest stride of each axis in any source or the target. Zero rules the axis out.
   Shape<int64_t> pitches = pieces[0].to.strides;
@@ -64,8 +67,10 @@ Cuts cuts_for(const std::vector<Piece>& pieces, int64_t width, int64_t bytes) {
     }
     const int64_t slab = bytes / sizes[dim];
     // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): no piece is empty
-    const int64_t chunk = std::max(block / slab, (kShortestStretch + pitch - 1) / pitch);
-    if (chunk < sizes[dim]) {
+    const int64_t most = std::max(count_steps(block, slab), count_steps(kShortestStretch, pitch));
+    if (most < sizes[dim]) {
+      const int64_t rounds = count_steps(sizes[dim], most * threads);
+      const int64_t chunk = cuts.empty() ? count_steps(sizes[dim], rounds * threads) : most;
       cuts.push_back({dim, sizes[dim], chunk});
       bytes = slab * chunk;
     }
@@ -90,7 +95,7 @@ void move_pieces(const std::vector<Piece>& pieces, void* target, int64_t width) 
     // Small pieces go to the threads whole, and large ones are each shared out.
     const int64_t count = static_cast<int64_t>(pieces.size());
     // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): no piece is empty
-    const int64_t grain = bytes / count < 2 * kBlockBytes ? kBlockBytes * count / bytes : count;
+    const int64_t grain = bytes / count < 2 * kBlockBytes ? kGrainBytes * count / bytes : count;
     share_out(count, grain, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) {
         parallel_move(pieces[i].source, target, move_between(pieces[i].from, pieces[i].to, width));
