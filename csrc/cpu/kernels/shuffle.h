@@ -205,8 +205,16 @@ __attribute__((noinline)) void shuffle_partial_lanes(const Rows& rows, const Shu
   const int64_t last_unit = (rows.column.length - 1) * rows.column.source_stride;
   const Lookahead ahead = Lookahead::along(rows, shuffle.unit_bytes);
   for_each_row(rows, [=, &shuffle](const char* source, char* target) {
-    for (int64_t done = 0, offset = 0; done < last_lane; done += step_bytes, offset += stride) {
+    int64_t done = 0;
+    int64_t offset = 0;
+    while (done + (kLanesPerLine - 1) * step_bytes < last_lane) {
       ahead.prefetch(source + offset, target + done);
+      for (int64_t step = 0; step < kLanesPerLine; ++step, done += step_bytes, offset += stride) {
+        store(target + done, pick_lane(source + offset, 0));
+      }
+    }
+    ahead.prefetch(source + offset, target + done);
+    for (; done < last_lane; done += step_bytes, offset += stride) {
       store(target + done, pick_lane(source + offset, 0));
     }
     decltype(pick_lane(source, 0)) tail{};
