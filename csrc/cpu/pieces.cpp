@@ -1,7 +1,7 @@
 #include "cpu/pieces.h"
 
-#include <array>
 #include <cstdlib>
+#include <cstring>
 
 #include "cpu/parallel.h"
 #include "cpu/threads.h"
@@ -21,6 +21,11 @@ struct Cut {
   int64_t count() const { return (size + chunk - 1) / chunk; }
 };
 using Cuts = InlineVector<Cut, kMaxRank>;
+
+// Into equal chunks of at most `most`, as many for each thread.
+Cut cut_evenly(size_t dim, int64_t size, int64_t most, int64_t threads) {
+  return {dim, size, count_steps(size, count_steps(size, most * threads) * threads)};
+}
 
 int64_t block_count(const Cuts& cuts) {
   int64_t count = 1;
@@ -69,10 +74,8 @@ Cuts cuts_for(const std::vector<Piece>& pieces, int64_t width, int64_t bytes) {
     // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): no piece is empty
     const int64_t most = std::max(count_steps(block, slab), count_steps(kShortestStretch, pitch));
     if (most < sizes[dim]) {
-      const int64_t rounds = count_steps(sizes[dim], most * threads);
-      const int64_t chunk = cuts.empty() ? count_steps(sizes[dim], rounds * threads) : most;
-      cuts.push_back({dim, sizes[dim], chunk});
-      bytes = slab * chunk;
+      cuts.push_back(cut_evenly(dim, sizes[dim], most, cuts.empty() ? threads : 1));
+      bytes = slab * cuts.back().chunk;
     }
   }
   return cuts;
@@ -119,17 +122,15 @@ void move_pieces(const std::vector<Piece>& pieces, void* target, int64_t width) 
 
 void move_into_zeros(const void* source, const View& values, void* target,
                      const Window<int64_t>& window, int64_t width) {
-  // Each block is one stretch of the target, which is still in the first-level cache when its
-  // values arrive.
-  constexpr int64_t kZeroedBytes = 32 * int64_t{1024};
+  // Each block is one stretch of the target, which is still in cache when its values arrive.
   const View whole = contiguous_view(sizes(window));
   Cuts cuts;
   for (size_t dim = 0;
-       dim < window.size() && window[dim].size * whole.strides[dim] * width > kZeroedBytes; ++dim) {
-    cuts.push_back(
-        {dim, window[dim].size, std::max<int64_t>(kZeroedBytes / (whole.strides[dim] * width), 1)});
+       dim < window.size() && window[dim].size * whole.strides[dim] * width > kBlockBytes; ++dim) {
+    const int64_t most = std::max<int64_t>(kBlockBytes / (whole.strides[dim] * width), 1);
+    cuts.push_back(cut_evenly(dim, window[dim].size, most, cuts.empty() ? thread_count() : 1));
   }
-  share_out(block_count(cuts), kBlockBytes / kZeroedBytes, [&](int64_t begin, int64_t end) {
+  share_out(block_count(cuts), 1, [&](int64_t begin, int64_t end) {
     for (int64_t block = begin; block < end; ++block) {
       View stretch = whole;
       View from = values;
@@ -148,11 +149,8 @@ void move_into_zeros(const void* source, const View& values, void* target,
         stretch.sizes[dim] = length;
       });
       if (stretch.sizes != from.sizes) {
-        // Not memset, which on Intel leaves the block outside the first-level cache.
-        constexpr std::array<char, 16> kZero{};
-        const View zeros{0, {product(stretch.sizes)}, {0}};
-        move_here(kZero.data(), target,
-                  move_between(zeros, {stretch.offset, zeros.sizes, {1}}, width));
+        std::memset(static_cast<char*>(target) + stretch.offset * width, 0,
+                    product(stretch.sizes) * width);
       }
       if (!is_empty(part)) {
         move_here(source, target, move_between(from, through(part, whole), width));
