@@ -83,9 +83,10 @@ bool has_long_slices(const Move& slice) {
 // Whether the indexed axis can be the innermost loop: only the run lies inside it in the target, or
 // it is short and innermost in the source, or everything stays in cache anyway.
 bool picks_runs(const Move& slice, const Axis& indexed) {
+  constexpr int64_t kCachedBytes = 64 * int64_t{1024};
   return slice.axes.size() == 1 || slice.axes.end()[-2].target_stride > indexed.target_stride ||
          (indexed.length <= 32 && indexed.source_stride == slice.axes.back().length) ||
-         (!has_long_slices(slice) && total_bytes(slice.axes) * indexed.length <= 2 * kGrainBytes);
+         (!has_long_slices(slice) && total_bytes(slice.axes) * indexed.length <= kCachedBytes);
 }
 
 }  // namespace
@@ -137,7 +138,7 @@ void parallel_pick(const void* source, void* target, const Move& slice, const Ax
 }
 
 void parallel_zero(void* target, int64_t bytes) {
-  share_out(bytes, 4 * kGrainBytes, [&](int64_t begin, int64_t end) {
+  share_out(bytes, 8 * kGrainBytes, [&](int64_t begin, int64_t end) {
     std::memset(static_cast<char*>(target) + begin, 0, end - begin);
   });
 }
