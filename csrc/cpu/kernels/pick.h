@@ -47,7 +47,7 @@ __attribute__((noinline)) inline void pick_lines(const Rows& rows, const int64_t
   for_each_row(rows, [=](const char* source, char* target) {
     for (int64_t i = 0; i < column.length; ++i) {
       const int64_t jump = indices[std::min(i + ahead, column.length - 1)] - indices[i];
-      const LineMove move{run, {jump * column.source_stride, ahead * column.target_stride}};
+      const LineMove<Lookahead> move{run, {jump * column.source_stride, ahead * column.target_stride}};
       move(source + indices[i] * column.source_stride, target + i * column.target_stride);
     }
   });
@@ -77,8 +77,10 @@ bool try_pick_by_shuffle(Rows rows, const int64_t* indices, int64_t run) {
 inline void pick_runs(const Rows& rows, const int64_t* indices, int64_t run) {
   if (run >= kLibraryRun) {
     pick_each(rows, indices, LibraryMove{run});
-  } else if (run > kCacheLine) {
+  } else if (run > 2 * kCacheLine) {
     pick_lines(rows, indices, run);
+  } else if (run > kCacheLine) {
+    pick_each(rows, indices, OverlappingMove<kCacheLine>{run});
   } else if (run > kLaneBytes) {
     with_short_move(run, [&](auto move) { pick_each(rows, indices, move); });
   } else if (!try_pick_by_shuffle(rows, indices, run)) {

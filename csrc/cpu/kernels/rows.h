@@ -31,6 +31,15 @@ inline Rows turned_around(Rows rows) {
   return rows;
 }
 
+// AMD's prefetchers keep up with short runs and rows, where ours cost up to a quarter.
+inline bool hardware_keeps_up() {
+#if defined(__x86_64__)
+  return __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
 // Hardware prefetchers lose the trail at each jump and each page, so the kernels ask for the bytes
 // that they will need a little later. A prefetch never faults, wherever it points.
 struct Lookahead {
@@ -54,6 +63,10 @@ struct Lookahead {
     __builtin_prefetch(from + source);
     __builtin_prefetch(to + target, /*for writing*/ 1);
   }
+};
+
+struct NoLookahead {
+  CANN_OPS_INLINE void prefetch(const char* /*from*/, const char* /*to*/) const {}
 };
 
 template <class Row>

@@ -24,9 +24,10 @@ struct OverlappingMove {
 };
 
 // For runs above a cache line. All stores but the first and last are aligned.
+template <class Ahead>
 struct LineMove {
   int64_t run;
-  Lookahead ahead;
+  Ahead ahead;
   CANN_OPS_INLINE void operator()(const char* source, char* target) const {
     auto done = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(target) % kVectorBytes);
     store(target, load<Vector>(source));
@@ -52,7 +53,7 @@ struct LibraryMove {
     if ((reinterpret_cast<uintptr_t>(target) - reinterpret_cast<uintptr_t>(source)) % 32 == 0) {
       std::memcpy(target, source, run);
     } else {
-      LineMove{run, {}}(source, target);
+      LineMove<NoLookahead>{run, {}}(source, target);
     }
   }
 };
@@ -132,6 +133,8 @@ inline void repeat_runs(const Rows& rows, int64_t run) {
 inline void move_runs(const Rows& rows, int64_t run) {
   if (run >= kLibraryRun) {
     move_each(rows, LibraryMove{run});
+  } else if (run > kCacheLine && hardware_keeps_up()) {
+    move_each(rows, LineMove<NoLookahead>{run, {}});
   } else if (run > kCacheLine) {
     const Rows upwards = rows.column.source_stride < 0 ? turned_around(rows) : rows;
     Lookahead ahead = Lookahead::along(upwards, run);
@@ -140,7 +143,7 @@ inline void move_runs(const Rows& rows, int64_t run) {
     if (upwards.column.source_stride > 0 && upwards.column.source_stride < kFollowedStride) {
       ahead.source = 0;
     }
-    move_each(upwards, LineMove{run, ahead});
+    move_each(upwards, LineMove<Lookahead>{run, ahead});
   } else {
     with_short_move(run, [&](auto move) { move_each(rows, move); });
   }

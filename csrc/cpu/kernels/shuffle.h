@@ -176,7 +176,9 @@ template <class V>
 __attribute__((noinline)) void reverse_whole_lanes(const Rows& rows, const Shuffle& shuffle) {
   const Picker<1, V> pick_vector(shuffle.step);
   const int64_t row_bytes = rows.column.length * shuffle.unit_bytes;
-  const Lookahead ahead = Lookahead::along(turned_around(rows), shuffle.unit_bytes);
+  const Lookahead ahead = row_bytes < 8 * kCacheLine && hardware_keeps_up()
+                              ? Lookahead{}
+                              : Lookahead::along(turned_around(rows), shuffle.unit_bytes);
   for_each_row(rows, [=](const char* source, char* target) {
     const auto move_vector = [&](int64_t done) {
       store(target + done, pick_vector(source - done, -kLaneBytes));
