@@ -2,6 +2,7 @@
 // IValue, which for a small tensor takes longer than the op. Only the plainest call is handled
 // here; for any other the answer is None, and the wrapper goes through torch.ops.
 #include <ATen/ScalarOps.h>
+#include <ATen/record_function.h>
 #include <torch/csrc/Exceptions.h>
 
 #include "aten/signature.h"
@@ -123,9 +124,28 @@ bool lies_apart(const at::Tensor& a, const at::Tensor& b) {
   return first(a) + a.storage().nbytes() <= first(b) || first(b) + b.storage().nbytes() <= first(a);
 }
 
-// Takes x, an index and a value, for sliced(x)[index] = value on the CPU where the window is small.
-// The value is a number, or a tensor with the window's shape.
-PyObject* set_small_item(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count) {
+// Saves a pass, unless autograd, an audit or a profiler would miss the flip and the copy_.
+bool assign_in_one_pass(const at::Tensor& target, const at::Tensor& value, const Dims& backwards) {
+  static const auto copy_flipped =
+      c10::Dispatcher::singleton()
+          .findSchemaOrThrow("cann_internal::copy_flipped", "")
+          .typed<void(const at::Tensor&, const at::Tensor&, at::IntArrayRef)>();
+  const auto is_constant = [](const at::Tensor& x) {
+    return !x.requires_grad() && !x._fw_grad(/*level=*/0).defined();
+  };
+  if (at::hasCallbacks() || !is_constant(target) || !is_constant(value) ||
+      value.sizes() != target.sizes() || value.dtype() != target.dtype() ||
+      !lies_apart(value, target)) {
+    return false;
+  }
+  const pybind11::gil_scoped_release released;
+  copy_flipped.call(target, value, backwards);
+  return true;
+}
+
+// Takes x, an index and a value, for sliced(x)[index] = value on the CPU where the window is small
+// or reversed. The value is a number, or a tensor with the window's shape.
+PyObject* set_item(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count) {
   HANDLE_TH_ERRORS
   constexpr int64_t kMostElements = 32 * int64_t{1024};
   // The keys of a wrapper, as under vmap, or of a trace, are left out.
@@ -161,6 +181,11 @@ PyObject* set_small_item(PyObject* /*module*/, PyObject* const* arguments, Py_ss
     }
   }
   if (target.numel() > kMostElements) {
+    if (!backwards.empty() && index->changes.empty() && THPVariable_Check(arguments[2]) &&
+        THPVariable_Unpack(arguments[0]).is_non_overlapping_and_dense() &&
+        assign_in_one_pass(target, THPVariable_Unpack(arguments[2]), backwards)) {
+      Py_RETURN_TRUE;
+    }
     Py_RETURN_NONE;
   }
   if (!THPVariable_Check(arguments[2])) {
@@ -221,7 +246,7 @@ PyMODINIT_FUNC PyInit_cann_ops_shortcut() {
                                   method("slice_v2", slice<SliceV2>),
                                   method("strided_slice", slice<StridedSlice>),
                                   method("get_item", get_item),
-                                  method("set_small_item", set_small_item),
+                                  method("set_item", set_item),
                                   method("stack_hasher", stack_hasher),
                                   {}};
   static PyModuleDef module{PyModuleDef_HEAD_INIT, "cann_ops_shortcut", nullptr, -1, methods};

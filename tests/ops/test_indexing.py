@@ -5,10 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, basic_indices
 from torch._dynamo.testing import CompileCounterWithBackend
+from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from tests.helpers.support import CLAMPS_GUARD, beyond_torch_2_7
-from torch_cann_ops import sliced
+from torch_cann_ops import audit, sliced
 
 
 class Subclass(torch.Tensor):
@@ -104,6 +105,44 @@ def test_assigning_numbers_and_arrays(value, device):
     x = torch.tensor(expected).to(device)
     expected[:, ::-2] = sliced(x)[:, ::-2] = value
     assert x.cpu().tolist() == expected.tolist()
+
+
+LARGE = 300, 400  # for which the shortcut flips and copies in one pass
+
+
+@pytest.mark.parametrize(
+    "index",
+    [np.s_[:, ::-2], np.s_[::-1], np.s_[..., -2:3:-1], np.s_[::-1, ::-3], np.s_[None, ::-1]],
+)
+@pytest.mark.parametrize("overlaps", [False, True])
+def test_a_large_reversed_assignment(index, overlaps):
+    x = torch.rand(LARGE[::-1]).t()
+    expected = x.numpy().copy()
+    rows, columns = expected[index].shape[-2:]
+    value = (x if overlaps else torch.rand(LARGE))[:rows, :columns]
+    expected[index] = value.numpy()
+    sliced(x)[index] = value
+    np.testing.assert_array_equal(x.numpy(), expected)
+    assert x._version == 1
+
+
+def test_a_large_reversed_assignment_is_seen_by_autograd_and_an_audit():
+    x, value = torch.zeros(LARGE), torch.rand(LARGE, requires_grad=True)
+    sliced(x)[::-1] = value
+    assert torch.equal(torch.autograd.grad(x, value, value)[0], value.flip(0))
+    with forward_ad.dual_level():
+        x, value = torch.zeros(LARGE), value.detach()
+        sliced(x)[::-1] = forward_ad.make_dual(value, 2 * value)
+        assert torch.equal(forward_ad.unpack_dual(x).tangent, 2 * value.flip(0))
+    with audit() as report:
+        sliced(x)[::-1] = value
+    assert report.judged > 0
+    with pytest.raises(RuntimeError, match="refers to a single memory location"):
+        sliced(x[:1].expand(LARGE))[::-1] = value
+    with torch.inference_mode():
+        frozen = torch.zeros(LARGE)
+    with pytest.raises(RuntimeError, match="Inplace update to inference tensor"):
+        sliced(frozen)[::-1] = value
 
 
 def shifted(x):

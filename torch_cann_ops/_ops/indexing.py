@@ -15,7 +15,7 @@ from torch_cann_ops._ops.basic_index import read_index, reshaped
 from torch_cann_ops._ops.table import STRIDED_SLICE
 from torch_cann_ops._ops.wrappers import run
 
-_get_item, _set_small_item = map(shortcut_to, ("get_item", "set_small_item"))
+_get_item, _set_plain_item = map(shortcut_to, ("get_item", "set_item"))
 
 
 def _set_item(x: torch.Tensor, index: Any, value: Any) -> None:
@@ -42,7 +42,7 @@ class sliced:  # noqa: N801  (it reads as a function)
         return reshaped(run(STRIDED_SLICE, self._x, lists), changes)
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        if not is_dynamo_compiling() and _set_small_item(self._x, index, value) is not None:
+        if not is_dynamo_compiling() and _set_plain_item(self._x, index, value) is not None:
             return
         if isinstance(self._x, Proxy):
             self._x.tracer.create_proxy("call_function", _set_item, (self._x, index, value), {})

@@ -47,7 +47,8 @@ __attribute__((noinline)) inline void pick_lines(const Rows& rows, const int64_t
   for_each_row(rows, [=](const char* source, char* target) {
     for (int64_t i = 0; i < column.length; ++i) {
       const int64_t jump = indices[std::min(i + ahead, column.length - 1)] - indices[i];
-      const LineMove<Lookahead> move{run, {jump * column.source_stride, ahead * column.target_stride}};
+      const LineMove<Lookahead> move{run,
+                                     {jump * column.source_stride, ahead * column.target_stride}};
       move(source + indices[i] * column.source_stride, target + i * column.target_stride);
     }
   });
