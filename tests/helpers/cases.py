@@ -72,6 +72,7 @@ VALID = dict(  # noqa: C408
     backwards_from_beyond=Case(SS, ar(5), ([9], [0], [0], [-1]), [4, 3, 2, 1]),
     backwards_to_beyond=Case(SS, ar(5), ([-1], [MAX], [0], [-1]), []),
     backwards_from_before=Case(SS, ar(5), ([-9], [MIN], [0], [-1]), []),
+    backwards_from_the_front=Case(SS, ar(5), ([-5], [MIN], [0], [-1]), [0]),
     smallest_step=Case(SS, ar(5), ([3], [MIN], [0], [MIN]), [3]),
     both_directions=Case(SS, ar(4, 5, 3), ([1, 3], [4, 0], [0, 1], [2, -2])),
     backwards_empty=Case(SS, ar(2, 0), ([-1], [MIN], [1], [-1])),

@@ -146,14 +146,16 @@ def test_that_op_is_reached_under_autograd_and_has_its_gradient():
 
 
 @pytest.mark.parametrize(
-    ("tokens", "engine", "launches"), [(1024, "AI Core", 20), (1023, "AI CPU", 1)]
+    ("tokens", "columns", "engine"),
+    [(1024, 64, "AI Core"), (1023, 20, "AI CPU"), (1024, 65, "AI CPU")],
 )
-def test_columns_are_written_one_by_one_where_they_repay_the_launches(tokens, engine, launches):
-    x, y = torch.rand(tokens, 64), torch.rand(tokens, 20)
+def test_columns_are_written_one_by_one_where_they_repay_the_launches(tokens, columns, engine):
+    x, y = torch.rand(tokens, 3 * columns + 4), torch.rand(tokens, columns)
     moved = [x.npu(), y.npu()]
     with enable():
-        found, calls, _ = attempt(lambda x, y: x[:, 1:60:3].copy_(y), moved)
-    x[:, 1:60:3] = y
+        found, calls, _ = attempt(lambda x, y: x[:, 1:-4:3].copy_(y), moved)
+    x[:, 1:-4:3] = y
+    launches = columns if engine == "AI Core" else 1
     assert (found, len(calls), torch.equal(moved[0].cpu(), x)) == (engine, launches, True)
 
 

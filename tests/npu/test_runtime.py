@@ -2,6 +2,7 @@
 
 import os
 import resource
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -109,6 +110,39 @@ def test_npugraph_ex():
         print(fake_cann.counter("replays") > 0)
     """
     assert run_python(code).stdout.split()[-2:] == ["True", "True"]
+
+
+KEEPS_EVERY_CLOSURE = """
+    #include <functional>
+    #include <string>
+    int kept = 0;
+    namespace at_npu::native {
+    struct OpCommand {
+      static void RunOpApiV2(const std::string&, const std::function<int()>&, bool);
+    };
+    void OpCommand::RunOpApiV2(const std::string&, const std::function<int()>& launch, bool) {
+      ++kept;
+      (*new std::function<int()>(launch))();
+    }
+    }
+"""
+
+
+@pytest.mark.slow
+def test_a_queue_that_keeps_a_launch_keeps_no_descriptor(tmp_path):
+    """torch_npu does not promise when it lets go of a closure."""
+    built = tmp_path / "queue.so"
+    command = "c++", "-std=c++17", "-shared", "-fPIC", "-xc++", "-", "-o", built
+    subprocess.run(command, input=KEEPS_EVERY_CLOSURE, text=True, check=True)
+    code = """
+        import ctypes, sys, torch
+        queue = ctypes.CDLL(sys.argv[1], ctypes.RTLD_GLOBAL)
+        from tests import fake_cann
+        from torch_cann_ops import flip
+        flip(torch.empty(3, device="npu"), 0)
+        print(ctypes.c_int.in_dll(queue, "kept").value, fake_cann.counter("descriptors"))
+    """
+    assert run_python(code, built).stdout == "1 0\n"
 
 
 def resident_bytes():

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from benchmarks import workloads
-from tests.helpers.support import SS, F, S, assert_exact, random_bits, run_python
+from tests.helpers.support import MAX, MIN, SS, F, S, assert_exact, native, random_bits, run_python
 from torch_cann_ops._cli import check
 
 
@@ -32,6 +32,16 @@ def test_any_thread_count_gives_numpys_bytes(workload):
             assert torch.equal(op(x, *lists).view(torch.uint8), first.view(torch.uint8))
     finally:
         torch.set_num_threads(threads)
+
+
+@pytest.mark.parametrize("step", [-3, -2, -1, 1, 2, 3])
+@pytest.mark.parametrize("channels", [1, 2, 3, 4, 5, 8, 12, 16])
+def test_every_tail_of_a_row(step, channels):
+    pixels = random_bits((9, 3 * 200, channels), torch.uint8)
+    lists = [0 if step > 0 else -1], [MAX if step > 0 else MIN], [1], [step]
+    for length in range(1, 4 + 196 // channels):
+        x = pixels[:, : length * abs(step)]
+        assert torch.equal(SS(x, *lists), native(SS, x, *lists)), length
 
 
 @pytest.mark.exhaustive
