@@ -90,15 +90,18 @@ bool shares_out_evenly(int64_t blocks) {
 
 void move_pieces(const std::vector<Piece>& pieces, void* target, int64_t width) {
   int64_t bytes = 0;
+  int64_t largest = 0;
   for (const Piece& piece : pieces) {
     bytes += product(piece.to.sizes) * width;
+    largest = std::max(largest, product(piece.to.sizes) * width);
   }
   const Cuts cuts = cuts_for(pieces, width, bytes);
   if (!shares_out_evenly(block_count(cuts))) {
-    // Small pieces go to the threads whole, and large ones are each shared out.
+    // Small pieces go to the threads whole, unless one outweighs a thread's share.
     const int64_t count = static_cast<int64_t>(pieces.size());
+    const bool go_whole = largest < std::min(2 * kBlockBytes, bytes / thread_count() * 5 / 4);
     // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): no piece is empty
-    const int64_t grain = bytes / count < 2 * kBlockBytes ? kGrainBytes * count / bytes : count;
+    const int64_t grain = go_whole ? kGrainBytes * count / bytes : count;
     share_out(count, grain, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) {
         parallel_move(pieces[i].source, target, move_between(pieces[i].from, pieces[i].to, width));

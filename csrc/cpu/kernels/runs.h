@@ -133,7 +133,7 @@ inline void repeat_runs(const Rows& rows, int64_t run) {
 inline void move_runs(const Rows& rows, int64_t run) {
   if (run >= kLibraryRun) {
     move_each(rows, LibraryMove{run});
-  } else if (run > kCacheLine && hardware_keeps_up()) {
+  } else if (run > kCacheLine && run < 16 * kCacheLine && hardware_keeps_up()) {
     move_each(rows, LineMove<NoLookahead>{run, {}});
   } else if (run > kCacheLine) {
     const Rows upwards = rows.column.source_stride < 0 ? turned_around(rows) : rows;
