@@ -59,7 +59,7 @@ template <class Work>
 void share_an_axis(const Axes& axes, const Work& work) {
   const int64_t bytes = total_bytes(axes);
   // Long runs move several times as fast as short ones.
-  const int64_t grain_bytes = axes.back().length < 64 ? kGrainBytes : 4 * kGrainBytes;
+  const int64_t grain_bytes = axes.back().length < 64 ? kGrainBytes : 2 * kGrainBytes;
   if (bytes < 2 * grain_bytes) {
     return work(0, 0, axes[0].length);
   }
@@ -83,10 +83,9 @@ bool has_long_slices(const Move& slice) {
 // Whether the indexed axis can be the innermost loop: only the run lies inside it in the target, or
 // it is short and innermost in the source, or everything stays in cache anyway.
 bool picks_runs(const Move& slice, const Axis& indexed) {
-  constexpr int64_t kCachedBytes = 64 * int64_t{1024};
   return slice.axes.size() == 1 || slice.axes.end()[-2].target_stride > indexed.target_stride ||
          (indexed.length <= 32 && indexed.source_stride == slice.axes.back().length) ||
-         (!has_long_slices(slice) && total_bytes(slice.axes) * indexed.length <= kCachedBytes);
+         (!has_long_slices(slice) && total_bytes(slice.axes) * indexed.length <= 2 * kGrainBytes);
 }
 
 }  // namespace
@@ -138,7 +137,7 @@ void parallel_pick(const void* source, void* target, const Move& slice, const Ax
 }
 
 void parallel_zero(void* target, int64_t bytes) {
-  share_out(bytes, 8 * kGrainBytes, [&](int64_t begin, int64_t end) {
+  share_out(bytes, 4 * kGrainBytes, [&](int64_t begin, int64_t end) {
     std::memset(static_cast<char*>(target) + begin, 0, end - begin);
   });
 }

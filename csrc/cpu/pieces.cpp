@@ -81,9 +81,14 @@ Cuts cuts_for(const std::vector<Piece>& pieces, int64_t width, int64_t bytes) {
   return cuts;
 }
 
-bool shares_out_evenly(int64_t blocks) {
+// Where two threads' stretches meet, their prefetchers take lines from one another.
+bool shares_out_well(const Cuts& cuts, const View& target, int64_t width) {
   const int64_t threads = thread_count();
-  return blocks % threads == 0 || blocks >= 6 * threads;
+  const int64_t blocks = block_count(cuts);
+  return threads == 1 ||
+         ((blocks % threads == 0 || blocks >= 6 * threads) &&
+          count_steps(cuts[0].size, threads) * target.strides[cuts[0].dim] * width >=
+              kGrainBytes / 4);
 }
 
 }  // namespace
@@ -96,7 +101,7 @@ void move_pieces(const std::vector<Piece>& pieces, void* target, int64_t width) 
     largest = std::max(largest, product(piece.to.sizes) * width);
   }
   const Cuts cuts = cuts_for(pieces, width, bytes);
-  if (!shares_out_evenly(block_count(cuts))) {
+  if (!shares_out_well(cuts, pieces[0].to, width)) {
     // Small pieces go to the threads whole, unless one outweighs a thread's share.
     const int64_t count = static_cast<int64_t>(pieces.size());
     const bool go_whole = largest < std::min(2 * kBlockBytes, bytes / thread_count() * 5 / 4);

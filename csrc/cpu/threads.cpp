@@ -97,7 +97,7 @@ int64_t thread_count() { return std::min<int64_t>(at::get_num_threads(), kMostPa
 
 void share_out(int64_t count, int64_t grain, c10::function_ref<void(int64_t, int64_t)> work) {
   // Starting a thread takes far longer than waking one.
-  const int64_t grains_per_thread = forked ? 32 : 1;
+  const int64_t grains_per_thread = forked ? 16 : 1;
   const int64_t parts =
       std::min(thread_count(), count / std::max<int64_t>(grain, 1) / grains_per_thread);
   if (parts <= 1) {

@@ -8,7 +8,7 @@
 namespace cann_ops::cpu {
 
 // The least work, in bytes of output, that repays waking a thread.
-constexpr int64_t kGrainBytes = 16 * int64_t{1024};
+constexpr int64_t kGrainBytes = 32 * int64_t{1024};
 
 // torch's CPU loops stay on the calling thread for up to this many elements.
 constexpr int64_t kSerialElements = 32768;
