@@ -2,7 +2,9 @@
 
 #include <ATen/Version.h>
 
+#include <cstdlib>
 #include <cstring>
+#include <optional>
 
 #include "cpu/threads.h"
 
@@ -42,16 +44,24 @@ const Choice& kernel() {
   return chosen;
 }
 
-// The outermost axis that shares out evenly, so that each thread writes long stretches.
+// The outermost axis that shares out evenly, so that each thread writes long stretches. In a
+// transposition that one is innermost in the source, and an axis that is long on both sides wins.
 size_t axis_to_share(const Axes& axes, int64_t threads) {
+  constexpr int64_t kLongStretch = 4096;
+  std::optional<size_t> outermost;
   size_t longest = 0;
   for (size_t dim = 0; dim < axes.size(); ++dim) {
-    if (axes[dim].length % threads == 0 || axes[dim].length >= 8 * threads) {
-      return dim;
+    const Axis& axis = axes[dim];
+    if (axis.length % threads == 0 || axis.length >= 8 * threads) {
+      const int64_t stride = std::min(std::abs(axis.source_stride), axis.target_stride);
+      if (stride == 0 || axis.length / threads * stride >= kLongStretch) {
+        return stride == 0 ? outermost.value_or(dim) : dim;
+      }
+      outermost = outermost.value_or(dim);
     }
-    longest = axes[dim].length > axes[longest].length ? dim : longest;
+    longest = axis.length > axes[longest].length ? dim : longest;
   }
-  return longest;
+  return outermost.value_or(longest);
 }
 
 // Calls work(dim, begin, end) on parts of one axis.
