@@ -61,6 +61,9 @@ class Tiles {
       chunks_.push_back(1);
     }
     grow_along(moved_, kMovedStretchBytes / width_);
+    if (!converts_first_) {  // so that each thread gets whole rows of the target
+      chunks_.back() = std::min(chunks_.back(), count_steps(axes_.back().length, thread_count()));
+    }
     grow_along(converted_, kTileBytes / width_);
   }
 

@@ -102,9 +102,13 @@ void move_pieces(const std::vector<Piece>& pieces, void* target, int64_t width) 
   }
   const Cuts cuts = cuts_for(pieces, width, bytes);
   if (!shares_out_well(cuts, pieces[0].to, width)) {
-    // Small pieces go to the threads whole, unless one outweighs a thread's share.
+    // Small pieces go to the threads whole, unless one outweighs a thread's share, or two threads
+    // would write to the same cache lines.
+    constexpr int64_t kFarApart = 512;
     const int64_t count = static_cast<int64_t>(pieces.size());
-    const bool go_whole = largest < std::min(2 * kBlockBytes, bytes / thread_count() * 5 / 4);
+    const int64_t apart = pieces[count / thread_count()].to.offset - pieces[0].to.offset;
+    const bool go_whole = largest < std::min(2 * kBlockBytes, bytes / thread_count() * 5 / 4) &&
+                          std::abs(apart) * width >= kFarApart;
     // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): no piece is empty
     const int64_t grain = go_whole ? kGrainBytes * count / bytes : count;
     share_out(count, grain, [&](int64_t begin, int64_t end) {
