@@ -44,24 +44,28 @@ const Choice& kernel() {
   return chosen;
 }
 
-// The outermost axis that shares out evenly, so that each thread writes long stretches. In a
-// transposition that one is innermost in the source, and an axis that is long on both sides wins.
+// Each thread should write long stretches. Of the axes that allow it, this is the outermost that
+// shares out evenly and has long stretches in the source too, or else evenly, or else the longest.
 size_t axis_to_share(const Axes& axes, int64_t threads) {
-  constexpr int64_t kLongStretch = 4096;
-  std::optional<size_t> outermost;
+  const auto is_long = [=](int64_t length, int64_t stride) {
+    return count_steps(length, threads) * std::abs(stride) >= 2048;
+  };
+  std::optional<size_t> even;
   size_t longest = 0;
   for (size_t dim = 0; dim < axes.size(); ++dim) {
-    const Axis& axis = axes[dim];
-    if (axis.length % threads == 0 || axis.length >= 8 * threads) {
-      const int64_t stride = std::min(std::abs(axis.source_stride), axis.target_stride);
-      if (stride == 0 || axis.length / threads * stride >= kLongStretch) {
-        return stride == 0 ? outermost.value_or(dim) : dim;
-      }
-      outermost = outermost.value_or(dim);
+    const auto [length, source_stride, target_stride] = axes[dim];
+    if (!is_long(length, target_stride)) {
+      continue;
     }
-    longest = axis.length > axes[longest].length ? dim : longest;
+    if (length % threads == 0 || length >= 8 * threads) {
+      if (is_long(length, source_stride)) {
+        return dim;
+      }
+      even = even.value_or(dim);
+    }
+    longest = length > axes[longest].length ? dim : longest;
   }
-  return outermost.value_or(longest);
+  return even.value_or(longest);
 }
 
 // Calls work(dim, begin, end) on parts of one axis.
@@ -73,7 +77,7 @@ void share_an_axis(const Axes& axes, const Work& work) {
   if (bytes < 2 * grain_bytes) {
     return work(0, 0, axes[0].length);
   }
-  const size_t dim = axis_to_share(axes, thread_count());
+  const size_t dim = axis_to_share(axes, std::min(thread_count(), bytes / grain_bytes));
   const int64_t grain = grain_bytes / (bytes / axes[dim].length);
   share_out(axes[dim].length, grain, [&](int64_t begin, int64_t end) { work(dim, begin, end); });
 }
