@@ -20,7 +20,7 @@ CASES = [
     ("A2", "z.diff(prepend=z[:, :1])", "refused", True),
     ("A2", "long.argsort()", "AI CPU", False),
     ("A2", "long.cumsum(0)", "AI CPU", False),
-    ("A2", "eight.view(torch.uint8).cumsum(0)", "AI CPU", False),  # which is summed in int64
+    ("A2", "long.int().cumsum(0)", "AI CPU", False),  # which is summed in int64
     ("A2", "F.max_pool2d(images, 2, dilation=2, return_indices=True)", "refused", False),
     ("A2", "F.max_pool2d(images, 2, return_indices=True)", None, None),
     ("A2", "z * z", "AI CPU", False),

@@ -39,6 +39,7 @@ EDGES = [
     ("kLargeFlip", lambda n: u8(n, 1024).flip(0), 31, 32),
     ("kLongMirroredRow", lambda n: torch.zeros(64, n).flip(1), 255, 256),
     ("kLongMirroredRow", lambda n: torch.zeros(64, n, 3).flip(1), 85, 86),
+    ("kLongMirroredRow", lambda n: torch.zeros(64, 512)[:, ::n].flip(1), 2, 1),  # without gaps
     ("kLongByteRow", lambda n: u8(512, 32 * n).flip(1), 3, 4),
     ("kLongRaggedByteRow", lambda n: u8(64, 2 * n + 1).flip(1), 2047, 2048),
     ("kLongPiece", lambda n: torch.cat([u8(64, n)] * 2, 1), 63, 64),
