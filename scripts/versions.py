@@ -35,9 +35,7 @@ def _python_with(torch: str, *packages: str) -> Path:
 
 def _tests_pass(torch: str) -> bool:
     python = _python_with(torch, "-r", str(ROOT / "requirements-dev.txt"))
-    # These two do not depend on the release of torch.
-    others = ["--ignore=tests/kernels", "--ignore=tests/packaging/test_install.py"]
-    return _run(python, "-m", "pytest", "-q", *others, *sys.argv[1:])
+    return _run(python, "-m", "pytest", "-q", *sys.argv[1:])
 
 
 def _compiles(torch_npu: str, torch: str) -> bool:
