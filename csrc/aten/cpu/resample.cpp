@@ -71,7 +71,8 @@ at::Tensor shuffled(const at::Tensor& self, int64_t side, bool widens) {
   // torch has vector code for this, which for bytes pays only with many channels.
   const bool has_vectors = self.itemsize() >= 4 || (self.dtype() == at::kByte &&
                                                     self.size(-3) > kFewChannels * side * side);
-  if (((widens && has_vectors) || self.itemsize() > 8) && format == at::MemoryFormat::ChannelsLast &&
+  if (((widens && has_vectors) || self.itemsize() > 8) &&
+      format == at::MemoryFormat::ChannelsLast &&
       !is_ours_anyway(bytes_of(self), self.scalar_type())) {
     return {};
   }
