@@ -31,14 +31,16 @@ inline Rows turned_around(Rows rows) {
   return rows;
 }
 
-// AMD's prefetchers keep up with short runs and rows, where ours cost up to a quarter.
-inline bool hardware_keeps_up() {
+inline bool is_amd() {
 #if defined(__x86_64__)
   return __builtin_cpu_is("amd");
 #else
   return false;
 #endif
 }
+
+// AMD's prefetchers keep up with short runs and rows, where ours cost up to a quarter.
+inline bool hardware_keeps_up() { return is_amd(); }
 
 // Hardware prefetchers lose the trail at each jump and each page, so the kernels ask for the bytes
 // that they will need a little later. A prefetch never faults, wherever it points.

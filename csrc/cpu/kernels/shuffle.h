@@ -227,6 +227,13 @@ __attribute__((noinline)) void shuffle_partial_lanes(const Rows& rows, const Shu
   });
 }
 
+// On AMD, stores that go downwards cost a third more unless they are aligned.
+inline bool suits_reversal(const Axis& column, int64_t unit_bytes) {
+  const int64_t row_bytes = column.length * unit_bytes;
+  return column.source_stride == -unit_bytes && row_bytes > kCacheLine &&
+         (row_bytes % kLaneBytes == 0 || !is_amd());
+}
+
 template <size_t Loads = 1>
 void shuffle_rows(const Rows& rows, const Shuffle& shuffle) {
   if (shuffle.step.size() > Loads) {
@@ -235,8 +242,7 @@ void shuffle_rows(const Rows& rows, const Shuffle& shuffle) {
     }
   } else if (shuffle.units_per_step * shuffle.unit_bytes != kLaneBytes) {
     shuffle_partial_lanes<Loads>(rows, shuffle);
-  } else if (Loads == 1 && rows.column.source_stride == -shuffle.unit_bytes &&
-             rows.column.length * shuffle.unit_bytes > kCacheLine) {
+  } else if (Loads == 1 && suits_reversal(rows.column, shuffle.unit_bytes)) {
     reverse_whole_lanes<Vector>(rows, shuffle);
   } else {
     shuffle_whole_lanes<Loads>(rows, shuffle);
