@@ -135,6 +135,7 @@ bool assign_in_one_pass(const at::Tensor& target, const at::Tensor& value, const
   };
   if (at::hasCallbacks() || !is_constant(target) || !is_constant(value) ||
       value.sizes() != target.sizes() || value.dtype() != target.dtype() ||
+      value.dtype() == at::kBool ||  // copy_ turns each byte above 1 into 1
       !lies_apart(value, target)) {
     return false;
   }
@@ -157,6 +158,8 @@ PyObject* set_item(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t 
                c10::DispatchKeySet(c10::DispatchKey::CPU) &&
            !c10::impl::tls_is_dispatch_key_included(c10::DispatchKey::Tracer) &&
            !c10::impl::tls_is_dispatch_key_included(c10::DispatchKey::Python) &&
+           !c10::impl::tls_is_dispatch_key_included(
+               c10::DispatchKey::FuncTorchDynamicLayerFrontMode) &&
            is_intact(THPVariable_Unpack(object));
   };
   const auto whole = count == 3 ? axis(arguments[2]) : std::nullopt;

@@ -145,6 +145,24 @@ def test_a_large_reversed_assignment_is_seen_by_autograd_and_an_audit():
         sliced(frozen)[::-1] = value
 
 
+@pytest.mark.parametrize("shape", [(3, 4), LARGE])
+@pytest.mark.parametrize("step", [1, -1])
+def test_an_assignment_is_torchs_for_odd_bools_and_under_grad(shape, step):
+    x, value = torch.zeros(shape, dtype=torch.bool), torch.full(shape, 3, dtype=torch.uint8)
+    sliced(x)[::step] = value.view(torch.bool)
+    native = torch.empty_like(x).copy_(value.view(torch.bool))
+    assert torch.equal(x.view(torch.uint8), native.view(torch.uint8))
+
+    captured, half = torch.zeros_like(value), value[:, ::2]
+
+    def assigns(weight):
+        sliced(captured)[:, :: 2 * step] = half
+        return weight.sum()
+
+    with pytest.raises(RuntimeError, match="would mutate a captured Tensor"):
+        torch.func.grad(assigns)(torch.ones(1))
+
+
 def shifted(x):
     sliced(x)[1:] = x[:-1]
     sliced(x)[:, ::-1] = x
