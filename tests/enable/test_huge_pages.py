@@ -7,9 +7,8 @@ import pytest
 
 from tests.helpers.support import run_python
 
-pytestmark = pytest.mark.skipif(
-    not Path("/sys/kernel/mm/transparent_hugepage").exists(), reason="needs Linux's huge pages"
-)
+MODES = Path("/sys/kernel/mm/transparent_hugepage/enabled")
+pytestmark = pytest.mark.skipif(not MODES.exists(), reason="needs Linux's huge pages")
 
 # In a new process, since a used heap may have room for a large block.
 OPENING = """
@@ -25,7 +24,7 @@ OPENING = """
 
 def test_each_large_result_is_advised_while_it_lives():
     code = """
-    rows = torch.tensor([1, 0])
+    rows, counts = torch.tensor([1, 0]), set()
     for call in [
         "torch_cann_ops.flip(x, 3)",
         "torch.ops.cann.slice_backward(x[:1], [2], [0], [1], [0], [1])",
@@ -36,13 +35,25 @@ def test_each_large_result_is_advised_while_it_lives():
     ]:
         with torch_cann_ops.enable():
             result = eval(call)
-        assert advised() == 1, call
+        counts.add(advised())
         assert torch.equal(result, eval(call)), call
         del result
         assert advised() == 0, call
-    print("ok")
+    print(*counts)
     """
-    assert run_python(OPENING + code).stdout == "ok\n"
+    assert run_python(OPENING + code).stdout == ("0\n" if "[never]" in MODES.read_text() else "1\n")
+
+
+def test_long_runs_stay_torchs_in_a_process_without_huge_pages():
+    code = """
+    import ctypes
+    PR_SET_THP_DISABLE = 41
+    assert ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) == 0
+    with torch_cann_ops.enable():
+        x.flip(0), torch.stack(list(x))
+    print(torch_cann_ops.calls_taken().total())
+    """
+    assert run_python(OPENING + code).stdout == "0\n"
 
 
 def test_no_advice_for_what_is_smaller_or_not_written_whole_or_not_torchs():

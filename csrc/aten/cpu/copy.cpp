@@ -103,7 +103,7 @@ bool suits_torch(const at::Tensor& self, const at::Tensor& source) {
 
 at::Tensor copy_on_cpu(const at::Tensor& self, const at::Tensor& source, bool /*non_blocking*/) {
   // Whoever makes the copy: `clone` and `to` have just allocated their target.
-  if (bytes_of(self) >= cpu::kHugeBytes && self.is_cpu() && is_ordinary(self)) {
+  if (cpu::gets_huge_pages(bytes_of(self)) && self.is_cpu() && is_ordinary(self)) {
     Cpu::prepare(self);
   }
   if (is_small(bytes_of(self)) || !has_fixed_strides(self) || !has_fixed_strides(source) ||

@@ -41,7 +41,7 @@ inline bool is_small(int64_t bytes, int64_t tensors = 1) {
 // Whether we take a call even if it suits torch. With huge pages we are quicker at any runs, unless
 // bool's second pass comes on top.
 inline bool is_ours_anyway(int64_t bytes, at::ScalarType dtype) {
-  return is_forced() || (bytes >= cpu::kHugeBytes && dtype != at::kBool);
+  return is_forced() || (cpu::gets_huge_pages(bytes) && dtype != at::kBool);
 }
 
 inline int64_t long_run_of(const at::TensorBase& tensor) {
