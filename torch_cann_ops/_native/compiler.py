@@ -50,5 +50,7 @@ def find(library: Library) -> Compiler:
                     f"{needed} {program!r} is {name} {found[1]}, and this torch's headers need "
                     f"{name} {oldest} or later. Install a newer one, and set CXX to its path."
                 )
+            if name == "GCC":  # which spends a twelfth of its time on collecting its own garbage
+                command = (*command, "--param=ggc-min-expand=400")
             break
     return Compiler(command, tuple(sorted(done.stdout.splitlines())))

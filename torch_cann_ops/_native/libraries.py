@@ -24,8 +24,6 @@ COMPILE_FLAGS = (
     f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
     *("-O2", "-DNDEBUG", "-fPIC", "-fno-plt"),
     *("-fvisibility=hidden", "-fvisibility-inlines-hidden"),
-    # GCC spends a twelfth of its time on collecting its own garbage. clang ignores this.
-    *("--param=ggc-min-expand=400", "-Wno-unused-command-line-argument"),
 )
 # On Skylake, a short loop is a fifth slower if the linker puts its jump on a 32-byte boundary.
 _KERNEL_FLAGS = ("-O3", "-falign-loops=32")
