@@ -57,7 +57,7 @@ def test_an_edit_recompiles_only_what_depends_on_it(checkout):
     done = build(checkout, **compiler_that(checkout, ":"))
     built = [Path(line).name for line in done.stdout.splitlines()]
     assert compiled_in(checkout) == ["route"]
-    assert "torch_cann_ops: [1/2] route\ntorch_cann_ops: [2/2] linked\n" in done.stderr
+    assert "torch_cann_ops: [1/2] csrc/route\ntorch_cann_ops: [2/2] link\n" in done.stderr
     assert built[0] != load.CORE_PATH.name
     assert built[1] == libraries.shortcut().file_name
     assert built[2] != libraries.npu(load.CORE_PATH).file_name  # which links the core
@@ -87,6 +87,17 @@ def test_a_killed_build_harms_nothing(checkout):
     code = "import torch, torch_cann_ops; print(torch_cann_ops.flip(torch.arange(2), 0).tolist())"
     assert run_python(code, env=environment(checkout), cwd=checkout).stdout == "[1, 0]\n"
     assert not list(checkout.glob("cache/building-*"))
+
+
+@pytest.mark.slow
+def test_ctrl_c_keeps_what_is_compiled(checkout):
+    append(checkout / SMALL_SOURCE, "// An edit.\n")
+    append(checkout / "csrc/route/pads.h", "// An edit.\n")
+    the_second = 'mkdir first || { kill -INT "$(cat ../../pid)"; exit 1; }'
+    env = environment(checkout, MAX_JOBS="1", **compiler_that(checkout, the_second))
+    code = "import os; print(os.getpid(), file=open('pid', 'w'), flush=True); import torch_cann_ops"
+    assert "KeyboardInterrupt" in run_python(code, env=env, cwd=checkout, check=False).stderr
+    assert len(compiled_in(checkout)) == 1
 
 
 @pytest.mark.slow

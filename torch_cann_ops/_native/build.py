@@ -33,10 +33,10 @@ def object_path(library: Library, unit: Unit, compiler: Compiler, folder: Path) 
     return folder / "objects" / f"{unit.name.replace('/', '.')}-{digest}.o"
 
 
-def _step(done: str, output: str, inputs: Iterable[str], command: list[str]) -> str:
+def _step(label: str, output: str, inputs: Iterable[str], command: list[str]) -> str:
     # The rename keeps a compiler that dies from leaving half a file under the real name.
     line = f"{shlex.join(command)} -o {output}.part && mv {output}.part {output}"
-    variables = f"  line = {ninja.escape(line)}\n  description = {done}\n"
+    variables = f"  line = {ninja.escape(line)}\n  description = {label}\n"
     return f"build {output}: run {' '.join(inputs)}\n{variables}"
 
 
@@ -76,21 +76,28 @@ def build(library: Library, compiler: Compiler, folder: Path) -> None:
     objects = {unit: object_path(library, unit, compiler, folder) for unit in library.units}
     missing = {unit: path for unit, path in objects.items() if not path.exists()}
     steps = [
-        _step(unit.name, path.name, [], [*compiler.command, *library.compile_arguments(unit)])
+        _step(
+            f"csrc/{unit.name}",
+            path.name,
+            [],
+            [*compiler.command, *library.compile_arguments(unit)],
+        )
         for unit, path in missing.items()
     ]
     inputs = [path.name if unit in missing else str(path) for unit, path in objects.items()]
     link = [*compiler.command, *inputs, *library.link_arguments()]
-    steps.append(_step("linked", "linked.so", [path.name for path in missing.values()], link))
+    steps.append(_step("link", "linked.so", [path.name for path in missing.values()], link))
 
     with tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX, dir=folder) as name:
         scratch = Path(name)
-        failure = _run_ninja(steps, scratch)
-        sources.read_again()
-        edited = [unit for unit in missing if unit.digest != sources.digest(*unit.sources)]
-        for unit, path in missing.items():
-            if unit not in edited and (scratch / path.name).exists():
-                (scratch / path.name).replace(path)
+        try:
+            failure = _run_ninja(steps, scratch)
+        finally:  # Ctrl-C keeps what is compiled
+            sources.read_again()
+            edited = [unit for unit in missing if unit.digest != sources.digest(*unit.sources)]
+            for unit, path in missing.items():
+                if unit not in edited and (scratch / path.name).exists():
+                    (scratch / path.name).replace(path)
         if edited:
             raise BuildError(f"torch_cann_ops: csrc/{edited[0].name} changed during the build.")
         if failure is not None:
