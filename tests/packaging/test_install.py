@@ -95,7 +95,8 @@ def replaying_compiler(folder):
         import os, shutil, sys
         if "-c" not in sys.argv:
             os.execvp("c++", ["c++", *sys.argv[1:]])
-        flags = sys.argv[1 : [word[:2] for word in sys.argv].index("-I")]
+        starts = [word[:2] for word in sys.argv]
+        flags = sys.argv[starts.index("-s") : starts.index("-I")]  # from -std on
         source = sys.argv[-3].rpartition("/csrc/")[2]
         shutil.copy({objects!r}[" ".join([*flags, source])], sys.argv[-1])
     """
