@@ -24,7 +24,7 @@ OPENING = """
 
 def test_each_large_result_is_advised_while_it_lives():
     code = """
-    rows, counts = torch.tensor([1, 0]), set()
+    rows = torch.tensor([1, 0])
     for call in [
         "torch_cann_ops.flip(x, 3)",
         "torch.ops.cann.slice_backward(x[:1], [2], [0], [1], [0], [1])",
@@ -35,13 +35,14 @@ def test_each_large_result_is_advised_while_it_lives():
     ]:
         with torch_cann_ops.enable():
             result = eval(call)
-        counts.add(advised())
+        assert advised() == wanted, call
         assert torch.equal(result, eval(call)), call
         del result
         assert advised() == 0, call
-    print(*counts)
+    print("ok")
     """
-    assert run_python(OPENING + code).stdout == ("0\n" if "[never]" in MODES.read_text() else "1\n")
+    wanted = int("[never]" not in MODES.read_text())
+    assert run_python(f"{OPENING}    {wanted = }{code}").stdout == "ok\n"
 
 
 def test_long_runs_stay_torchs_in_a_process_without_huge_pages():
