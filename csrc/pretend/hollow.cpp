@@ -20,6 +20,7 @@ constexpr Key kHollowKey = Key::CustomRNGKeyId;
 constexpr int64_t kMostProductsForEachByte = 4;
 std::atomic<size_t> least_hollow = 0;
 thread_local bool has_skipped = false;
+thread_local bool takes_an_invention = false;
 
 bool is_inexact(at::ScalarType dtype) {
   return at::isFloatingType(dtype) || at::isComplexType(dtype);
@@ -160,6 +161,57 @@ void give_without_computing(const c10::OperatorHandle& op, const Layouts& layout
   has_skipped = true;
 }
 
+// A tensor that comes twice gets one stand-in, so that x == x holds.
+template <class Make>
+void put_stand_ins(const c10::OperatorHandle& op, torch::jit::Stack& stack, const Make& make) {
+  at::Tensor latest;
+  at::Tensor made;
+  const auto stand_in = [&](const at::Tensor& x) {
+    if (is_hollow(x) && !x.is_same(latest)) {
+      made = make(latest = x);
+    }
+    return is_hollow(x) ? made : x;
+  };
+  auto value = stack.end() - static_cast<int64_t>(op.schema().arguments().size());
+  for (const c10::Argument& argument : op.schema().arguments()) {
+    *value = is_written(argument) ? *value : with_tensors(*value, stand_in);
+    ++value;
+  }
+}
+
+// A test of many invented values, such as isnan or all, mostly has one answer, which a sample
+// tells.
+std::optional<bool> answer_for_all(const c10::OperatorHandle& op, const Layouts& layouts,
+                                   c10::ArrayRef<c10::IValue> arguments) {
+  constexpr int64_t kSample = 64;
+  if (op.schema().is_mutable() || layouts.results.size() != 1 || !layouts.results[0].isTensor() ||
+      layouts.results[0].toTensor().scalar_type() != at::kBool || !arguments[0].isTensor()) {
+    return std::nullopt;
+  }
+  const c10::impl::ExcludeDispatchKeyGuard real(kHollowKey);
+  const std::string& name = op.operator_name().name;
+  const auto is_real = [](const at::Tensor& x) { return x.dim() > 0 && !is_hollow(x); };
+  at::Tensor sample = arguments[0].toTensor();
+  if (sample.nbytes() < least_hollow) {
+    return std::nullopt;
+  }
+  if (op.hasTag(at::Tag::pointwise) && !any_tensor(arguments, is_real)) {
+    torch::jit::Stack few(arguments.begin(), arguments.end());
+    put_stand_ins(op, few, [](const at::Tensor& x) {
+      return invented_like(x.as_strided({kSample * kSample}, {0}));
+    });
+    op.redispatchBoxed(c10::DispatchKeySet(Key::CPU), &few);
+    sample = few[0].toTensor();
+  } else if ((name == "aten::all" || name == "aten::any") && takes_an_invention &&
+             sample.scalar_type() == at::kBool && sample.is_contiguous()) {
+    sample = sample.as_strided({kSample}, {sample.numel() / kSample});
+  } else {
+    return std::nullopt;
+  }
+  const int64_t count = sample.count_nonzero().item<int64_t>();
+  return count % sample.numel() == 0 ? std::optional(count > 0) : std::nullopt;
+}
+
 // The Meta kernel cannot tell how many elements a mask picks.
 void spell_out_masks(c10::IValue& indices) {
   c10::List<std::optional<at::Tensor>> spelled;
@@ -263,7 +315,7 @@ c10::DataPtr host_memory(size_t size) {
   void* const data = mmap(nullptr, size, PROT_READ | PROT_WRITE,
                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   TORCH_CHECK(data != MAP_FAILED, "A dry run could not map ", size,
-              " bytes: is vm.overcommit_memory 2?");
+              " bytes. If that size is meant, see whether vm.overcommit_memory is 2.");
   return c10::InefficientStdFunctionContext::makeDataPtr(
       data, [size](void* mapped) { munmap(mapped, size); }, c10::kCPU);
 }
@@ -283,10 +335,15 @@ void run_or_skip(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
       give_without_computing(op, *layouts, stack);
       return;
     }
-    const auto stand_in = [](const at::Tensor& x) { return is_hollow(x) ? invented_like(x) : x; };
-    for (size_t place = stack->size() - count;
-         is_large && !op.schema().is_mutable() && place < stack->size(); ++place) {
-      (*stack)[place] = with_tensors((*stack)[place], stand_in);
+    if (const auto answer = layouts ? answer_for_all(op, *layouts, arguments) : std::nullopt) {
+      give_without_computing(op, *layouts, stack);
+      if (*answer) {  // untouched pages are false, and cost nothing
+        stack->back().toTensor().fill_(true);
+      }
+      return;
+    }
+    if (is_large) {
+      put_stand_ins(op, *stack, invented_like);
     }
   }
   op.redispatchBoxed(c10::DispatchKeySet(Key::CPU), stack);
@@ -307,6 +364,7 @@ Invention::Invention(const c10::OperatorHandle& op, const torch::jit::Stack& sta
       }
     });
   }
+  takes_an_invention = is_among_the_arguments_;
   is_read_ =
       op.hasTag(at::Tag::data_dependent_output) || op.operator_name().name == "aten::nonzero";
 }
