@@ -162,6 +162,7 @@ def nothing_large_is_computed():
     heads = model(x).view(8, 32, -1, 128)[:, :, :8192]
     y = functional.scaled_dot_product_attention(*[heads] * 3, torch.ones(1, 8192).bool().npu())
     y[torch.arange(8).npu() > 0].sum().backward()
+    assert not x.isnan().any() | x.isinf().any()
     for named in ({"fused": True}, {"foreach": True}, {"foreach": False}):
         scaler = torch.amp.GradScaler("npu")
         scaler.scale(model.float().weight.sum()).backward()
@@ -186,6 +187,10 @@ def small_values_are_true_or_invented_and_told():
         assert table.cpu().numpy().shape == table.shape
     assert [f.cause for f in report.cautions] == ["invented"] * 5
     assert table[table > 0].max() > 0
+    assert [table.isfinite().all(), table.bool().all(), table.isnan().any()] == [True, True, False]
+    assert 0.4 < (table > 0.5).count_nonzero() / table.numel() < 0.6
+    assert [(table > 0.5).any(), (table > 0.5).all(), (ids >= 0).all()] == [True, False, True]
+    assert not (ids != 12345).all()
     assert torch.linalg.inv(table[:1024, :1].expand(-1, 1024)).shape == (1024, 1024)
     assert torch.empty(1 << 20).to_sparse().is_sparse
 
@@ -204,6 +209,8 @@ def checkpoints_are_neither_harmed_nor_left():
     Path("broken.safetensors").write_bytes(
         Path("out/checkpoint-1/model.safetensors").read_bytes()[:999]
     )
+    Path("out/latest").write_text("checkpoint-1")
+    torch.save(weights, "model.pkl")
     before = _contents(".")
     pretend_npu(dry_run=True, memory=200)
     with pytest.raises(safetensors.SafetensorError):
@@ -234,14 +241,27 @@ def checkpoints_are_neither_harmed_nor_left():
     os.replace("last.tmp", "out/checkpoint-1/optimizer.pt")
     with open("out/checkpoint-1/optimizer.pt", "wb") as file:
         torch.save(huge, file)
+    with open("model.pkl", "wb") as file:
+        torch.save(huge, file)
+    with open(temporary := tempfile.mkstemp(dir=".")[1], "wb") as file:
+        torch.save(huge, file)
+    shutil.move(temporary, "last.ckpt")
+    shutil.copyfile("out/checkpoint-1/optimizer.pt", "best.pt")
+    Path("out/latest").write_text("checkpoint-2")
+    layer = nn.Linear(512, 512)
+    for name in ("out/checkpoint-1/optimizer.pt", "program.pt"):
+        torch.jit.save(scripted := torch.jit.script(layer), name)
+        scripted.save(name)
+        torch.export.save(None, name)
     Path("out/checkpoint-1/model.safetensors").unlink()
     shutil.move("out/checkpoint-1", "out/older")
     shutil.rmtree("out/older")
     shutil.rmtree("out/checkpoint-1")
+    os.makedirs("out/checkpoint-1")
     Path("log.txt").write_text("real")
     assert pickle.loads(pickle.dumps(weights["small"])).tolist() == [7, 7]
-    assert sum(map(len, _contents(".").values())) < 5 * MIB
+    assert sum(map(len, _contents(".").values())) < 7 * MIB
     files.clear_up(Path(os.environ[FOLDER]))
     assert _contents(".") == before | {"log.txt": b"real"}
-    assert os.listdir("out") == ["checkpoint-1"]
+    assert sorted(os.listdir("out")) == ["checkpoint-1", "latest"]
     files._rmtree(folder)

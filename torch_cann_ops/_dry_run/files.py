@@ -9,7 +9,6 @@ from __future__ import annotations
 import atexit
 import builtins
 import contextlib
-import functools
 import io
 import json
 import os
@@ -25,14 +24,18 @@ from typing import IO, Any
 from torch_cann_ops import _dry_run
 from torch_cann_ops._pretend.patches import wrap
 
-_WEIGHTS = {".bin", ".ckpt", ".distcp", ".pt", ".pth", ".safetensors", ".tar"}
+_WEIGHTS = {".bin", ".ckpt", ".distcp", ".onnx", ".pt", ".pt2", ".pth", ".safetensors", ".tar"}
+_SAVED_BY_TORCH = re.compile(rb"PK\x03\x04.*/data\.pkl|\x80.\x8a\x0a\x6c\xfc\x9c\x46", re.DOTALL)
 # These would make a loader look for weights that are gone.
-_POINTERS = re.compile(r".*\.index\.json|adapter_config\.json|\.metadata|latest")
+_POINTERS = re.compile(
+    r".*\.index\.json|adapter_config\.json|\.metadata(\.tmp)?|last_checkpoint|latest(_check.*)?"
+)
 _OF_ONE_STEP = re.compile(r".*(checkpoint|ckpt|step|epoch|iter)[-_]?\d+", re.IGNORECASE)
 _NOTE = b"This is no checkpoint. A dry run of torch_cann_ops wrote it in place of one: "
 _open, _unlink, _rmtree = builtins.open, os.unlink, shutil.rmtree
 _folder = Path()
 _made: set[Path] = set()  # the files and folders that this process made
+_left: set[Path] = set()  # those that it spared
 
 
 def path_of(name: Any) -> Path | None:
@@ -42,8 +45,9 @@ def path_of(name: Any) -> Path | None:
 
 
 def claim(path: Path) -> bool:
-    """Whether the run may write there: it has made the file, or there is none."""
-    if path not in _made and (not os.path.lexists(path) or _is_a_note(path)):
+    """Whether the run may write there: it has made the file, or there is nothing to lose."""
+    is_empty = os.path.isfile(path) and not os.path.getsize(path)  # as mkstemp makes one
+    if path not in _made and (not os.path.lexists(path) or is_empty or _is_a_note(path)):
         _remember(path)
     return path in _made
 
@@ -63,12 +67,16 @@ def _remember(path: Path) -> None:
     _log("made", path)
 
 
-def _is_a_note(path: Path) -> bool:
+def _beginning(path: Path) -> bytes:
     with contextlib.suppress(OSError):
         if path.is_file():
             with _open(path, "rb") as file:
-                return bool(file.read(len(_NOTE)) == _NOTE)
-    return False
+                return bytes(file.read(512))
+    return b""
+
+
+def _is_a_note(path: Path) -> bool:
+    return _beginning(path).startswith(_NOTE)
 
 
 def leave_a_note(target: Any, shapes: bytes) -> None:
@@ -104,20 +112,27 @@ def _holds_weights(paths: Any) -> bool:
     return any(path.suffix in _WEIGHTS and _is_real(path) for path in paths)
 
 
-@functools.cache
+def _is_torchs(path: Path) -> bool:
+    return path not in _made and bool(_SAVED_BY_TORCH.match(_beginning(path)))
+
+
 def _tell_of(path: Path) -> None:
-    _log("left", path)
-    print(f"torch_cann_ops: the dry run leaves {path} as it is", file=sys.stderr)
+    if path not in _left:
+        _left.add(path)
+        _log("left", path)
+        print(f"torch_cann_ops: the dry run leaves {path} as it is", file=sys.stderr)
 
 
 def _is_spared(name: Any) -> bool:
     if (path := path_of(name)) is None or path in _made:
         return False
-    is_spared = (
-        _holds_weights(path.rglob("*"))
-        if path.is_dir()
-        else _is_real(path) and _holds_weights(path.parent.iterdir())
-    )
+    if path.is_dir():
+        is_spared = _holds_weights(path.rglob("*")) or any(map(_is_torchs, path.rglob("*")))
+    else:
+        near = ["*", "*/*", "*/*/*"] if _POINTERS.fullmatch(path.name) else ["*"]
+        is_spared = _is_real(path) and (
+            _is_torchs(path) or any(_holds_weights(path.parent.glob(each)) for each in near)
+        )
     if is_spared:
         _tell_of(path)
     return is_spared
@@ -130,9 +145,11 @@ def _opened(usual: Callable[..., Any], file: Any, mode: str = "r", *rest: Any, *
 
 
 def _make_folder(usual: Callable[..., None], path: Any, *arguments: Any, **named: Any) -> None:
-    usual(path, *arguments, **named)
-    if named.get("dir_fd") is None and (made := path_of(path)):
-        _remember(made)
+    made = path_of(path) if named.get("dir_fd") is None else None
+    if not (made and made.is_dir() and _left & {made, *made.parents}):  # it thinks that one gone
+        usual(path, *arguments, **named)
+        if made:
+            _remember(made)
 
 
 def _removed(usual: Callable[..., None], path: Any, *arguments: Any, **named: Any) -> None:
@@ -153,6 +170,14 @@ def _moved(usual: Callable[..., Any], src: Any, dst: Any, **named: Any) -> Any:
     for path in [path for path in _made if path.is_relative_to(source)]:
         _remember(target / path.relative_to(source))
     return moved
+
+
+def _copied(usual: Callable[..., Any], src: Any, dst: Any, **named: Any) -> Any:
+    """The script takes what was spared for what it has saved."""
+    if (source := path_of(src)) in _left and source and _holds_weights([source]):
+        leave_a_note(dst, b"")
+        return dst
+    return usual(src, dst, **named)
 
 
 def _linked(usual: Callable[..., None], src: Any, dst: Any, *arguments: Any, **named: Any) -> None:
@@ -200,6 +225,7 @@ def protect(folder: Path) -> None:
         (os, "remove unlink", _removed),
         (shutil, "rmtree", _removed),
         (os, "rename replace", _moved),
+        (shutil, "copyfile", _copied),
         (os, "link symlink", _linked),
         # Python 3.10's pathlib has bound the functions above already.
         (Path, "open", _opened),

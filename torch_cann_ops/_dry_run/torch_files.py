@@ -95,8 +95,19 @@ def _to_the_device(move: Callable[..., Any], storage: Any, *arguments: Any, **na
     return move(storage, *arguments, **named)
 
 
+def _save_a_program(
+    _usual: Any, _program: Any = None, f: Any = None, *_rest: Any, **named: Any
+) -> None:
+    """C++ would write its weights as zeros."""
+    files.leave_a_note(named.get("filename", f), b"")
+
+
 def take_over() -> None:
     """Once, as the dry run begins."""
     wrap_everywhere(torch, "save", _save)
     wrap_everywhere(torch, "load", _load)
+    for owner in (torch.jit, torch.export):
+        wrap_everywhere(owner, "save", _save_a_program)
+    for name in ("save", "_save_for_mobile"):
+        wrap(torch._C.ScriptModule, name, _save_a_program)
     wrap(torch.UntypedStorage, "to", _to_the_device)
