@@ -53,6 +53,32 @@ def _spawn(_usual: Any, fn: Any, args: Any = (), *_rest: Any, **_named: Any) -> 
     return torch.multiprocessing.ProcessContext([], [])
 
 
+def _receiving_objects(usual: Callable[..., Any], *arguments: Any, **named: Any) -> Any:
+    """torch would unpickle what never came."""
+    given = inspect.signature(usual).bind(*arguments, **named).arguments
+    group, source = given.get("group"), given.get("src") or 0
+    if given.get("group_src") is not None:
+        source = dist.get_global_rank(group, given["group_src"]) if group else given["group_src"]
+    if dist.get_rank(group) >= 0 and (source != dist.get_rank() or "recv" in usual.__name__):
+        raise RuntimeError(
+            f"{usual.__name__}: rank {dist.get_rank()} waits for another rank's objects, but "
+            "--ranks plays no other. To play all, use --dry-run torchrun in its place"
+        )
+    return usual(*arguments, **named)
+
+
+def _checkpoint_alone() -> None:
+    """torch.distributed.checkpoint would ask the others for their plans, and miss their shards."""
+    from torch.distributed.checkpoint import default_planner, utils
+
+    def alone(init: Callable[..., None], wrapper: Any, *_arguments: Any, **_named: Any) -> None:
+        init(wrapper, None, False, 0)
+
+    wrap(utils._DistWrapper, "__init__", alone)
+    # Older releases give True for a plan that is valid, and later ones its faults.
+    wrap(default_planner, "_validate_global_plan", lambda check, _plans, x: check([], type(x)({})))
+
+
 def echo(exchanges: Sequence[Exchange], rank: int) -> None:
     """Each other rank is taken to send what this one would. What only they have stays as it is."""
     for sources, targets, reduce in exchanges:
@@ -64,7 +90,8 @@ def echo(exchanges: Sequence[Exchange], rank: int) -> None:
             target.copy_(reduce([own] * len(targets)).view(target.shape))
             continue
         for source, target in zip(sources, targets):
-            if source is not None and target is not None and source.numel() == target.numel():
+            source = own if source is None else source
+            if target is not None and source.numel() == target.numel():
                 target.copy_(source.reshape(target.shape))
 
 
@@ -75,6 +102,9 @@ def start() -> None:
     plugins["HCCL"] = plugins["HCCL"]._replace(creator_fn=_new_backend)
     wrap(dist.distributed_c10d, "_new_process_group_helper", _without_gloo)
     wrap_everywhere(dist, "init_process_group", _initialised)
+    for verb in ("broadcast", "scatter", "recv"):
+        wrap_everywhere(dist, f"{verb}_object_list", _receiving_objects)
+    call_after("torch.distributed.checkpoint", _checkpoint_alone)
     for owner in (torch.multiprocessing, sys.modules["torch.multiprocessing.spawn"]):
         wrap(owner, "start_processes", _spawn)
     call_after(_LAUNCHER, lambda: wrap(sys.modules[_LAUNCHER], "launch_agent", _launch))
