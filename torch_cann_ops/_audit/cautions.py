@@ -8,7 +8,7 @@ import torch
 
 from torch_cann_ops._audit.ledger import FOUND, Entry
 from torch_cann_ops._chip.routes import CAUTION, REFUSED
-from torch_cann_ops._report.finding import JIT_COMPILE, MEMORY, Finding
+from torch_cann_ops._report.finding import JIT_COMPILE, MEMORY, STEPS, Finding
 
 
 def _entry(op: str, cause: str, reason: str, advice: str, verdict: str = CAUTION) -> Entry:
@@ -36,6 +36,12 @@ READ_AN_INVENTION = _entry(
     "invented",
     "the host reads a value that the dry run invented",
     "if the script branches on it, a real run may take another way",
+)
+CUT_SHORT = _entry(
+    "--steps",
+    STEPS,
+    "the job ended before one of its optimizers had stepped, so the peak may be too low",
+    "give more steps",
 )
 LESS = "hold less at once: the report tells what is held at the peak"
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import collections
 import dataclasses
-from collections.abc import Callable, Iterable, MutableSequence
+import linecache
+from collections.abc import Callable, Iterable, MutableSequence, Sequence
 from typing import NamedTuple
 
+from torch_cann_ops._audit.clock import BYTES, CALLS, COUNTS, Clock, recurrences
 from torch_cann_ops._audit.lines import Place
 from torch_cann_ops._chip.routes import CAUTION, CAUTIONS, ENGINES
 from torch_cann_ops._report.finding import SYNC, Finding
@@ -14,7 +16,8 @@ from torch_cann_ops._report.report import Report
 
 # An entry's kind. WIDENED is for `.double()`, which an NPU does not follow.
 JUDGED, NOT_JUDGED, FOUND, WIDENED, REMARK = "judged", "not judged", "found", "widened", "remark"
-Counts = MutableSequence[int]  # of calls and of bytes
+_LONGEST_CODE = 200
+Counts = MutableSequence[int]  # as clock.py names them
 
 
 class Entry(NamedTuple):
@@ -35,8 +38,12 @@ class Ledger:
     `new_counts` gives the memory in which a new entry is counted.
     """
 
-    def __init__(self, new_counts: Callable[[Entry], Counts] = lambda _entry: [0, 0]) -> None:
-        self._new_counts = new_counts
+    def __init__(
+        self,
+        new_counts: Callable[[Entry], Counts] = lambda _entry: [0] * COUNTS,
+        clocks_numbers: Counts | None = None,
+    ) -> None:
+        self._new_counts, self.clock = new_counts, Clock(clocks_numbers)
         self._lines: dict[tuple[object, ...], tuple[Entry, Counts]] = {}
 
     def add(self, entry: Entry, place: Place | None = None, written: int = 0) -> None:
@@ -51,12 +58,28 @@ class Ledger:
                 entry = entry._replace(finding=dataclasses.replace(f, **place._asdict()))
             line = self._lines.setdefault(key, (entry, self._new_counts(entry)))
         counts = line[1]
-        counts[0] += 1
-        counts[1] += written
+        if f:
+            self.clock.note(counts)
+        counts[CALLS] += 1
+        counts[BYTES] += written
 
     def lines(self) -> list[tuple[Entry, int, int]]:
         """Each entry, with its calls and bytes."""
-        return [(entry, counts[0], counts[1]) for entry, counts in list(self._lines.values())]
+        return lines_of(list(self._lines.values()), self.clock.numbers)
+
+
+def lines_of(
+    counted: Sequence[tuple[Entry, Sequence[int]]], clocks_numbers: Sequence[int]
+) -> list[tuple[Entry, int, int]]:
+    """Each finding learns how it recurs, and the text of its line."""
+    lines = []
+    found = recurrences([counts for _, counts in counted], clocks_numbers)
+    for (entry, counts), (recurs, rounds) in zip(counted, found):
+        if f := entry.finding:
+            code = linecache.getline(f.file, f.line).strip()[:_LONGEST_CODE]
+            f = dataclasses.replace(f, code=code, recurs=recurs, rounds=rounds)
+        lines.append((entry._replace(finding=f), counts[CALLS], counts[BYTES]))
+    return lines
 
 
 def report_of(blank: Report, lines: Iterable[tuple[Entry, int, int]]) -> Report:

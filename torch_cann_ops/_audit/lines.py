@@ -30,6 +30,7 @@ class Place(NamedTuple):
     line: int
     user_file: str
     user_line: int
+    function: str = ""
 
 
 # Whose a file is. An enum is too slow for a walk that every autograd node makes.
@@ -74,7 +75,7 @@ def _number_of(inner: FrameType, user: FrameType) -> int:
             _places.popitem(last=False)
     number = next(_next_number)
     file, user_file = (name.replace(f"{os.sep}.{os.sep}", os.sep) for name in key[::2])
-    _places[number] = Place(file, key[1], user_file, key[3])
+    _places[number] = Place(file, key[1], user_file, key[3], inner.f_code.co_name)
     _numbers[key] = number
     return number
 

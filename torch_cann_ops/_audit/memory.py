@@ -23,7 +23,8 @@ _overflowed: dict[int, bool] = {}  # by device, whether the run went on past it
 after_an_overflow: list[Callable[[], None]] = []
 
 
-def _tell(entry: Entry, place: int, written: int = 0) -> None:
+def tell(entry: Entry, place: int, written: int = 0) -> None:
+    """Counts it in every open audit."""
     for watch in list(answers.watches.values()):
         watch.ledger.add(entry, lines.place_of(place), written)
 
@@ -33,9 +34,9 @@ def _overflow(device: torch.device, counts: list[int], place: int, raises: bool)
     wanted, allocated, reserved, allowed = counts
     total = allocator.capacity or torch.npu.mem_get_info(device)[1]  # type: ignore[attr-defined]
     size = size_in_words
-    what = f"{size(wanted)} more do not fit on {device}, of whose {size(allowed or total)} "
+    what = f"{size(wanted)} more do not fit into the {size(allowed or total)} of {device}, where "
     what += f"{size(allocated)} are allocated and {size(reserved)} reserved"
-    _tell((cautions.caught_overflow if raises else cautions.overflow)(what), place, wanted)
+    tell((cautions.caught_overflow if raises else cautions.overflow)(what), place, wanted)
     _overflowed[device.index] = _overflowed.get(device.index, False) or not raises
     for follow in after_an_overflow:
         follow()
@@ -53,7 +54,7 @@ def register() -> torch.library.Library:
     library = torch.library.Library("cann_pretend", "FRAGMENT")
     for schema, function in {
         "overflow(Device device, int[] counts, int place, bool raises) -> str": _overflow,
-        "read_an_invention(int place) -> ()": functools.partial(_tell, cautions.READ_AN_INVENTION),
+        "read_an_invention(int place) -> ()": functools.partial(tell, cautions.READ_AN_INVENTION),
     }.items():
         library.impl(library.define(schema), function, "CompositeImplicitAutograd")
     return library

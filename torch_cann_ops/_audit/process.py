@@ -49,7 +49,8 @@ class _Process:
         internal("note_the_ending_at")(0)
         with contextlib.suppress(OSError):  # a child may outlive the command
             self._journal = journal = Journal(self._folder, rank)
-            self._watch.ledger, self._header = Ledger(journal.new_counts), journal.header
+            self._header = journal.header
+            self._watch.ledger = Ledger(journal.new_counts, self._header.clock)
             self._open()
             internal("note_the_ending_at")(ctypes.addressof(self._header) + Header.status.offset)
         present = multiprocessing.current_process()
@@ -134,11 +135,10 @@ def follow() -> None:
     process = _Process()
     allocator.after_a_pass.append(process.keep_the_peaks)
     memory.after_an_overflow.append(functools.partial(process.keep_the_peaks, at_once=True))
-    if STEPS in os.environ:
-        steps.end_after(
-            int(os.environ[STEPS]), ALONE in os.environ or os.environ.get("RANK", "0") == "0"
-        )
     process.begin()
+    if STEPS in os.environ:  # its hook comes last, so that the others see the last step too
+        is_shown = ALONE in os.environ or os.environ.get("RANK", "0") == "0"
+        steps.end_after(int(os.environ[STEPS]), is_shown)
     process.learn_how_it_ends()
     process.learn_its_rank()
     os.register_at_fork(after_in_child=process.begin)

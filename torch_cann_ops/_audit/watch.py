@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from torch_cann_ops import _dry_run
-from torch_cann_ops._audit import answers, memory
+from torch_cann_ops._audit import answers, clock, memory
 from torch_cann_ops._audit.block import closed_with_its_block
 from torch_cann_ops._audit.ledger import JUDGED, Entry, Ledger, report_of
 from torch_cann_ops._chip import settings
@@ -33,6 +33,7 @@ def open_watch(
     """`counts` is the address at which the fine calls are counted, if any."""
     answers.start()
     memory.begin()
+    clock.start(watch.ledger.clock)
     settings.remember({})  # the environment may have changed
     watch.thread = None if all_threads else threading.get_ident()
     answers.watches[watch.number] = watch
@@ -112,3 +113,4 @@ def audit(soc: str | None = None, ignore: ignoring.Patterns | None = None) -> Ge
     finally:
         watch.handle = None  # one instruction, which no signal can come between
         answers.watches.pop(watch.number, None)
+        clock.stop(watch.ledger.clock)

@@ -38,6 +38,8 @@ class Contents:
         dry_run: Whether values were invented.
         ranks: Those of the job, if it has any.
         remarks: What a reader should know of the run as a whole.
+        baseline: The name of the report that this one was held against, if any.
+        gone: That one's findings and cautions which this one lacks.
         folder: The working folder, below which the text shortens a path.
     """
 
@@ -61,6 +63,8 @@ class Contents:
     dry_run: bool = False
     ranks: list[int] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+    baseline: str = ""
+    gone: list[Finding] = field(default_factory=list)
     folder: str = ""
 
     def __post_init__(self, ignore: Sequence[str]) -> None:

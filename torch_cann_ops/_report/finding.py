@@ -12,7 +12,9 @@ import torch
 from torch_cann_ops._chip.answers import dtype_name
 from torch_cann_ops._chip.routes import CAUTION, CAUTIONS, ENGINES
 
-SYNC, JIT_COMPILE, MEMORY = "sync", "jit_compile", "memory"
+SYNC, JIT_COMPILE, MEMORY, STEPS = "sync", "jit_compile", "memory", "steps"
+# How a finding recurs, from the costliest way on. "" is for a run that does not tell.
+RECURRENCES = EACH_STEP, EACH_PASS, SOME_STEPS, _, ONCE = "step", "pass", "some steps", "", "once"
 _WORST_FIRST = (*reversed(ENGINES), *CAUTIONS, SYNC)
 
 
@@ -40,6 +42,11 @@ class Finding:
             one of the calls came. Where there is none, they are `file` and `line`.
         in_child: Whether only child processes of the audited program made the calls.
         ranks: Those of a job that made them, if it has any.
+        function: The name of the one that holds the line, whose text is `code`.
+        recurs: ``"step"``, in each optimizer step; ``"pass"``, in several calls of a model, as for
+            tokens; ``"some steps"``; ``"once"``; or ``""`` if the run does not tell.
+        rounds: In how many of those steps or passes it came, over all processes.
+        in_baseline: Whether the report that this one was held against has it.
     """
 
     op: str
@@ -59,6 +66,11 @@ class Finding:
     user_line: int = 0
     in_child: bool = False
     ranks: tuple[int, ...] = ()
+    function: str = ""
+    code: str = ""
+    recurs: str = ""
+    rounds: int = 0
+    in_baseline: bool = False
 
     @property
     def kind(self) -> str:
@@ -85,10 +97,13 @@ def _joined(earlier: Finding, later: Finding) -> Finding:
     is_worse = (
         is_costlier if later.verdict == CAUTION else later.fixed_by_enable < earlier.fixed_by_enable
     )
+    recurs = min(earlier.recurs, later.recurs, key=RECURRENCES.index)
     return dataclasses.replace(
         later if is_worse else earlier,
         calls=earlier.calls + later.calls,
         bytes=earlier.bytes + later.bytes,
+        recurs=recurs,
+        rounds=sum(f.rounds for f in (earlier, later) if f.recurs == recurs),
         in_child=earlier.in_child and later.in_child,
         ranks=tuple(sorted({*earlier.ranks, *later.ranks})),
     )
