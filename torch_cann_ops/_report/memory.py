@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +11,6 @@ from torch_cann_ops._chip.sizes import size_in_words
 
 KINDS = "activations", "weights", "gradients", "optimizer state"
 _TIGHT = 0.9
-_MOST_LINES = 5
-_WORTH_A_TABLE = 1 << 28
 _ADVICE = {
     "activations": "use a smaller batch or shorter inputs, and in training gradient checkpointing",
     "weights": "shard them over ranks with FSDP, or hold them in half precision",
@@ -80,18 +78,14 @@ def answer_on(memories: Sequence[Memory], is_complete: bool, is_refused: bool) -
     return f"{verdict}: {peak} of {size_in_words(memory.capacity)}, {reserved}."
 
 
-def account_of(
-    memory: Memory, has_plain_attention: bool, short: Callable[[str, int], str]
-) -> Iterator[str]:
-    """What was held, for a peak that matters. `short` gives the words for a source line."""
-    if memory.peak_allocated < _WORTH_A_TABLE and not memory.is_short:
-        return
-    shares = sorted(memory.held.items(), key=lambda share: -share[1])
-    yield f"Held at the peak: {', '.join(f'{kind} {size_in_words(n)}' for kind, n in shares if n)}."
-    for line in memory.lines[:_MOST_LINES]:
-        place = short(line["file"], line["line"])
-        yield f"  {size_in_words(line['bytes']):>9}  {line['kind']:<15}  {place}"
-    if memory.is_short:
+def shares_of(memory: Memory) -> list[tuple[str, int]]:
+    """The kinds that were held, with the largest first."""
+    return sorted(((kind, n) for kind, n in memory.held.items() if n), key=lambda share: -share[1])
+
+
+def advice_on(memory: Memory, has_plain_attention: bool) -> Iterator[str]:
+    """The sentences that follow the account of what was held."""
+    if memory.is_short and (shares := shares_of(memory)):
         advice = _ADVICE[kind := shares[0][0]]
         if kind == "activations" and has_plain_attention:
             advice = f"keep attention on its fused kernel, as the caution says; then {advice}"
