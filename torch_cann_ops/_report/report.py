@@ -11,7 +11,11 @@ from typing import Any
 from torch_cann_ops._report.contents import LISTS, Contents
 from torch_cann_ops._report.finding import Finding
 from torch_cann_ops._report.memory import Memory
+from torch_cann_ops._report.page import page_of
+from torch_cann_ops._report.sarif import sarif_of
 from torch_cann_ops._report.text import text_of
+
+_STORED = *LISTS, "gone"
 
 
 class Report(Contents):
@@ -27,6 +31,9 @@ class Report(Contents):
         not_judged: collections.Counter[str] = collections.Counter()
         for report in counted:
             not_judged.update(report.not_judged_by_op)
+        lists: dict[str, Any] = {
+            name: [f for report in counted for f in getattr(report, name)] for name in LISTS
+        }
         return Report(
             self.soc,
             complete=all(report.complete for report in reports),
@@ -42,12 +49,12 @@ class Report(Contents):
             ranks=[rank for report in reports for rank in report.ranks],
             remarks=[remark for report in reports for remark in report.remarks],
             folder=self.folder,
-            **{name: [f for report in counted for f in getattr(report, name)] for name in LISTS},
+            **lists,
         )
 
     def as_dict(self) -> dict[str, Any]:
         """The whole report, for JSON."""
-        lists = {name: [f.as_dict() for f in getattr(self, name)] for name in LISTS}
+        lists = {name: [f.as_dict() for f in getattr(self, name)] for name in _STORED}
         lists["memory"] = [*map(dataclasses.asdict, self.memory)]
         return copy.deepcopy({**vars(self), **lists, "not_judged": self.not_judged})
 
@@ -56,7 +63,7 @@ class Report(Contents):
         """Reads what `as_dict` gave, or `--json` wrote, in this release or any other."""
         try:
             given = {f.name: stored[f.name] for f in dataclasses.fields(cls) if f.name in stored}
-            lists = {"findings": stored["findings"], **{n: given[n] for n in LISTS if n in given}}
+            lists = {"findings": stored["findings"], **{n: given[n] for n in _STORED if n in given}}
             given |= {name: [*map(Finding.from_dict, found)] for name, found in lists.items()}
             given["memory"] = [*map(Memory.from_dict, stored.get("memory", []))]
             return cls(**given)
@@ -66,5 +73,20 @@ class Report(Contents):
                 f"({type(error).__name__}: {error})"
             ) from None
 
+    def as_text(self, everything: bool = False) -> str:
+        """What `str` gives, or with `everything` the same with nothing folded or cut."""
+        return text_of(self, everything)
+
+    def as_html(self) -> str:
+        """A page that needs no network."""
+        return page_of(self, is_whole=True)
+
+    def as_sarif(self) -> dict[str, Any]:
+        """SARIF 2.1.0, for JSON."""
+        return sarif_of(self)
+
     def __str__(self) -> str:
-        return text_of(self)
+        return self.as_text()
+
+    def _repr_html_(self) -> str:
+        return page_of(self, is_whole=False)
