@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import math
 import os
 import sys
@@ -52,38 +53,20 @@ def _parser() -> argparse.ArgumentParser:
     add = commands.add_parser(
         "audit", help="run a script, and list what a chip would refuse, run slowly or wait for"
     ).add_argument
-    add(
-        "--soc",
-        action=_Once,
-        help="such as A2 or Ascend310P3; by default this machine's chip, or an A2",
-    )
+    once = functools.partial(add, action=_Once)
+    once("--soc", help="such as A2 or Ascend310P3; by default this machine's chip, or an A2")
+    once("--s", dest="soc", help=argparse.SUPPRESS)  # it was short for --soc
     add("--pretend-npu", action="store_true", help='run code that asks for "npu" on this CPU')
     add("--dry-run", action="store_true", help="on a pretend NPU, compute nothing large")
-    add(
-        "--ranks",
-        action=_Once,
-        type=_positive(int),
-        metavar="N",
-        help="play one rank of N in a dry run",
-    )
-    add("--rank", action=_Once, type=int, help="which one; by default 0")
-    add(
-        "--steps",
-        action=_Once,
-        type=_positive(int),
-        metavar="N",
-        help="end after N optimizer steps",
-    )
-    add(
-        "--memory",
-        action=_Once,
-        type=_positive(float),
-        metavar="GIB",
-        help="a pretend NPU's capacity",
-    )
-    add(
-        "--json", action=_Once, type=Path, metavar="FILE", help="also write the report to this file"
-    )
+    once("--ranks", type=_positive(int), metavar="N", help="play one rank of N in a dry run")
+    once("--rank", type=int, help="which one; by default 0")
+    once("--steps", type=_positive(int), metavar="N", help="end after N optimizer steps")
+    once("--memory", type=_positive(float), metavar="GIB", help="a pretend NPU's capacity")
+    add("--all", action="store_true", help="print everything, with nothing folded or cut")
+    for form in ("JSON", "SARIF", "HTML"):
+        once(f"--{form.lower()}", type=Path, metavar="FILE", help=f"also write it as {form}")
+    once("--baseline", type=Path, metavar="FILE", help="an earlier --json; only what is new fails")
+    add("--fail-on", action="append", metavar="WHAT", help="host, ai-cpu, caution or not-judged")
     add("--ignore", action="append", metavar="WHAT", help="an op or a file:line glob; may repeat")
     add("-m", dest="module", nargs=argparse.REMAINDER, help="a module to run, and its arguments")
     add("program", nargs=argparse.REMAINDER, metavar="script ...", help="and its arguments")

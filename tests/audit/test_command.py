@@ -219,7 +219,7 @@ def test_what_an_output_may_overwrite(name, text, is_source, tmp_path):
     (tmp_path / "link").symlink_to(name)
     for path in (tmp_path / name, tmp_path / "link"):
         try:
-            outputs.check("json", path, str(tmp_path / "program"))
+            outputs._check("json", path, str(tmp_path / "program"))
         except ValueError:
             assert is_source
         else:

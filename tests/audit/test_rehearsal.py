@@ -19,6 +19,13 @@ SHARDED = """
     model = torch.nn.Sequential(*(torch.nn.Linear(1 << 14, 1 << 14) for _ in range(64)))
     optimizer = torch.optim.AdamW([[*map(fully_shard, model)], fully_shard(model)][1].parameters())
     torch.save(model.state_dict(), "model.pt")
+    import torch.distributed.checkpoint as dcp
+    dcp.save(model[0].state_dict(), checkpoint_id="step-0")
+    dcp.load(model[0].state_dict(), checkpoint_id="step-0")
+    dist.gather_object("two", names, dst=11)
+    assert names == ["two"] * 64
+    try: dist.broadcast_object_list(names, 0)
+    except RuntimeError as error: print(error, file=sys.stderr)
     while True:
         model(torch.ones(4, 1 << 14).npu()).sum().backward()
         optimizer.step()
@@ -38,7 +45,19 @@ def test_one_rank_of_many_for_a_few_steps(launcher, tmp_path):
     assert (memory["rank"], memory["device"], memory["capacity"] >> 30) == (11, "npu:3", 60)
     assert memory["held"]["optimizer state"] >> 30 == 2
     assert 4 < memory["peak_allocated"] / 2**30 < 10
-    assert not (tmp_path / "model.pt").exists()
+    assert not [*tmp_path.glob("model.pt"), *tmp_path.glob("step-0")]
+    assert "broadcast_object_list: rank 11 waits for another rank's objects" in done.stderr
+
+
+def test_an_optimizer_that_never_got_to_step_is_told(tmp_path):
+    body = """
+        critic, maker = (torch.optim.SGD([x.npu().requires_grad_()]) for _ in range(2))
+        for _ in range(5):
+            critic.step()
+    """
+    done, report = command(tmp_path, "--pretend-npu", "--steps=2", script(tmp_path, body))
+    assert (done.returncode, [f["cause"] for f in report["cautions"]]) == (0, ["steps"])
+    assert "What ran fits" in done.stdout
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import dataclasses
 import importlib.util
-import json
 import os
 import re
 import shutil
@@ -20,18 +20,22 @@ from torch_cann_ops import _dry_run
 from torch_cann_ops._audit import process, startup
 from torch_cann_ops._audit.run import end_the_ranks, report_of_the_run
 from torch_cann_ops._chip.names import resolve_soc
-from torch_cann_ops._chip.routes import REFUSED
 from torch_cann_ops._cli import outputs
 from torch_cann_ops._cli.child import die_of, having_run, python_like_this
 from torch_cann_ops._dry_run.files import clear_up
 from torch_cann_ops._native import libraries, store
 from torch_cann_ops._native.errors import BuildError
 from torch_cann_ops._pretend.ranks import environment_of
-from torch_cann_ops._report import ignore
+from torch_cann_ops._report import failures, ignore
+from torch_cann_ops._report.baseline import against
 from torch_cann_ops._report.report import Report
 
 _WANTS_AN_NPU = re.compile(r"\b(torch_npu|is_npu|npu|libhccl|libascendcl)\b", re.IGNORECASE)
 _HINT = "This program wants an NPU. To run it here all the same, add --pretend-npu after `audit`."
+_ALONE = (
+    "--ranks plays one rank, so what only the others hold never arrived. If the program ended for "
+    "that, play all with --dry-run torchrun."
+)
 
 
 def _program(parser: argparse.ArgumentParser, options: argparse.Namespace) -> list[str]:
@@ -88,22 +92,31 @@ def _command(
     return command, environment | {"PYTHONPATH": os.pathsep.join(filter(None, folders))}
 
 
-def _status(report: Report, programs_status: int) -> int:
-    if programs_status:
-        return 1 if programs_status == -signal.SIGINT else programs_status
-    refusals = [finding for finding in report.findings if finding.verdict == REFUSED]
-    return int(any(report.on_npu or not finding.in_child for finding in refusals))
+def _blank(options: argparse.Namespace) -> Report:
+    ending = f"--steps {options.steps} ends the job there, and what follows is not seen."
+    ending += " Memory mostly peaks in the second step." * (options.steps == 1)
+    return Report(
+        resolve_soc(options.soc),
+        on_npu=options.pretend_npu,
+        dry_run=options.dry_run,
+        remarks=[ending] * bool(options.steps),
+        folder=os.getcwd(),
+    )
+
+
+def _hint_at_the_flag(failure: Path) -> None:
+    if failure.exists() and _WANTS_AN_NPU.search(failure.read_text("utf-8")):
+        print(_HINT, file=sys.stderr)
 
 
 def run(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
-    """Returns the program's status if it failed, else 1 if anything is refused, else 0."""
-    output = options.json and options.json.absolute()  # the folder may be gone by the end
+    """Returns the program's status if it failed, else 1 if the report fails a CI, else 0."""
     rehearsal = _rehearsal(parser, options)
     try:
-        if output:
-            outputs.check("json", output, "".join(options.program[:1]))
-        blank = Report(resolve_soc(options.soc), on_npu=options.pretend_npu, folder=os.getcwd())
+        paths, blank = outputs.checked(options), _blank(options)
         patterns = ignore.checked(options.ignore)
+        fail_on = [word for text in options.fail_on or [] for word in failures.words_in(text)]
+        baseline = options.baseline and outputs.read_baseline(options.baseline)
     except ValueError as error:
         parser.error(f"--{str(error).removeprefix('audit: ')}")
     program = _program(parser, options)
@@ -113,33 +126,26 @@ def run(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
     except BuildError as error:
         parser.exit(2, f"{error}\n")
     if options.dry_run:
-        blank.dry_run = True
         print(_dry_run.NOTICE, file=sys.stderr)
-    if options.steps:
-        blank.remarks.append(
-            f"--steps {options.steps} ends the job there, and what follows is not seen."
-            + " Memory mostly peaks in the second step." * (options.steps == 1)
-        )
     with (
-        tempfile.TemporaryDirectory(prefix="torch_cann_ops-", ignore_cleanup_errors=True) as folder,
-        having_run(*_command(program, blank, folder, rehearsal)) as child,
+        tempfile.TemporaryDirectory(prefix="torch_cann_ops-", ignore_cleanup_errors=True) as name,
+        having_run(*_command(program, blank, name, rehearsal)) as child,
     ):
-        failure = Path(folder, f"{child.pid}.error")
-        if (
-            child.returncode
-            and failure.exists()
-            and _WANTS_AN_NPU.search(failure.read_text("utf-8"))
-        ):
-            print(_HINT, file=sys.stderr)
-        end_the_ranks(Path(folder), child.pid, child.returncode)
-        clear_up(Path(folder))
-        report = report_of_the_run(blank, patterns, Path(folder), child.pid, child.returncode)
-        status = _status(report, child.returncode)
-        outputs.show(str(report))
-        try:
-            if output:
-                outputs.write(output, json.dumps(report.as_dict(), indent=1) + "\n")
-        except OSError as error:
-            print(f"--json could not be written: {error}", file=sys.stderr)
-            status = status or 2
-    return die_of(-status) if status < 0 else status
+        folder, status = Path(name), child.returncode
+        if status and not options.pretend_npu:
+            _hint_at_the_flag(folder / f"{child.pid}.error")
+        end_the_ranks(folder, child.pid, status)
+        clear_up(folder)
+        report = report_of_the_run(blank, patterns, folder, child.pid, status)
+        report.remarks += [_ALONE] * bool(options.ranks and status)
+        if baseline:
+            baseline = dataclasses.replace(baseline, ignore=patterns)
+            report = against(report, baseline, str(options.baseline))
+        failed = [
+            *failures.failures_of(report, fail_on, baseline.not_judged_by_op if baseline else ())
+        ]
+        why = f"\nThis fails for {', '.join(failed)}." * bool(failed and (fail_on or baseline))
+        outputs.show(report.as_text(options.all) + why)
+        are_written = outputs.write(paths, report)
+    status = 1 if status == -signal.SIGINT else status or bool(failed) or 2 * (not are_written)
+    return die_of(-status) if status < 0 else int(status)

@@ -1,15 +1,24 @@
-"""The files that a report is written to."""
+"""The files that a report is written to, and read from."""
 
 from __future__ import annotations
 
+import argparse
 import ast
 import contextlib
 import json
 import os
 import sys
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
+from torch_cann_ops._report.report import Report
+
+_FORMS: dict[str, Callable[[Report], str]] = {
+    "json": lambda report: json.dumps(report.as_dict(), indent=1),
+    "sarif": lambda report: json.dumps(report.as_sarif(), indent=1),
+    "html": Report.as_html,
+}
 _CODE = ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef, ast.Call
 
 
@@ -30,7 +39,7 @@ def _is_our_output(path: Path) -> bool:
     return path.exists() and any(os.path.samestat(path.stat(), os.fstat(fd)) for fd in (1, 2))
 
 
-def check(flag: str, path: Path, program: str) -> None:
+def _check(flag: str, path: Path, program: str) -> None:
     """Raises ValueError for a file that cannot take a report, or must not."""
     if path.is_dir() or not path.parent.is_dir():
         raise ValueError(f"{flag} must name a file in a folder that exists, but got {str(path)!r}")
@@ -45,10 +54,41 @@ def check(flag: str, path: Path, program: str) -> None:
         )
 
 
-def write(path: Path, text: str) -> None:
-    """/dev/stdout may be a file that has the program's output already."""
-    with open(path, "a" if _is_our_output(path) else "w", encoding="utf-8") as file:
-        file.write(text)
+def checked(options: argparse.Namespace) -> dict[str, Path]:
+    """By flag, as absolute paths, since the working folder may be gone by the end."""
+    paths = {flag: path.absolute() for flag in _FORMS if (path := getattr(options, flag))}
+    taken = {options.baseline.resolve(): "baseline"} if options.baseline else {}
+    for flag, path in paths.items():
+        _check(flag, path, "".join(options.program[:1]))
+        other = taken.setdefault(path.resolve(), flag)
+        is_shared = path.is_file() or not path.exists()
+        if other != flag and (other, flag) != ("baseline", "json") and is_shared:
+            raise ValueError(f"{flag} must not name the file of --{other}, but got {str(path)!r}")
+    return paths
+
+
+def write(paths: dict[str, Path], report: Report) -> bool:
+    """Tells whether all were written. /dev/stdout may hold the program's output already."""
+    failures = 0
+    for flag, path in paths.items():
+        try:
+            with open(path, "a" if _is_our_output(path) else "w", encoding="utf-8") as file:
+                file.write(_FORMS[flag](report) + "\n")
+        except OSError as error:
+            print(f"--{flag} could not be written: {error}", file=sys.stderr)
+            failures += 1
+    return not failures
+
+
+def read_baseline(path: Path) -> Report:
+    """JSON tells its own encoding."""
+    try:
+        return Report.from_dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, RecursionError) as error:
+        why = getattr(error, "strerror", None) or "it is not one"
+        raise ValueError(
+            f"baseline must be a report that --json wrote, but got {str(path)!r}: {why}"
+        ) from None
 
 
 def show(text: str) -> None:
