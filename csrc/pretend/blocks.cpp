@@ -52,8 +52,10 @@ void Blocks::list(Place place, bool is_listed) {
   const auto& [address, block] = *place;
   if (block.state == kFree && is_listed) {
     block.pool->free.emplace(block.size, address);
+    newly_free_.insert(address);
   } else if (block.state == kFree) {
     block.pool->free.erase({block.size, address});
+    newly_free_.erase(address);
   } else if (block.state == kUnmapped && is_listed) {
     block.pool->unmapped.insert(address);
   } else if (block.state == kUnmapped) {
@@ -220,20 +222,18 @@ bool Blocks::release_oversized(Request request) {
 }
 
 void Blocks::empty_cache() {
-  for (auto& [key, pool] : pools_) {
-    for (const auto& [size, address] : std::vector(pool.free.begin(), pool.free.end())) {
-      Place place = blocks_.find(address);
-      if (place->second.is_expandable) {
-        const Address first = up_to(pool.page, address);
-        const Address end = (address + size) / pool.page * pool.page;
-        if (first < end) {
-          place = split(place, first - address);
-          split(place, end - first);
-          become(place, kUnmapped);
-        }
-      } else if (before(place) == blocks_.end() && after(place) == blocks_.end()) {
-        release(place);
-      }
+  for (const Address address : std::exchange(newly_free_, {})) {
+    Place place = blocks_.find(address);
+    const int64_t page = place->second.pool->page;
+    const Address first = up_to(page, address);
+    const Address end = (address + place->second.size) / page * page;
+    if (place->second.is_expandable && first < end) {
+      place = split(place, first - address);
+      split(place, end - first);
+      become(place, kUnmapped);
+    } else if (!place->second.is_expandable && before(place) == blocks_.end() &&
+               after(place) == blocks_.end()) {
+      release(place);
     }
   }
 }

@@ -66,6 +66,7 @@ class Blocks {
 
   std::map<Address, Block> blocks_;
   std::map<std::pair<int64_t, bool>, Pool> pools_;
+  std::set<Address> newly_free_;  // since the cache was emptied, as a run that overflows does often
   Address next_segment_ = 0;
   int64_t allocated_ = 0;
   int64_t reserved_ = 0;
