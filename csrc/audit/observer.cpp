@@ -123,8 +123,10 @@ void count_if_fine(const Watch& watch, int outcome) {
 
 // `judge` is for a key that Python does not know yet. The answer is an outcome, or more.
 template <class Judge>
-int64_t ask_to_count(const Watch& watch, int64_t key, int64_t bytes, const Judge& judge) {
-  const std::array<int64_t, 4> arguments{watch.number, key, this_thread.forward_place, bytes};
+int64_t ask_to_count(const Watch& watch, int64_t key, uint64_t stack, int64_t bytes,
+                     const Judge& judge) {
+  const std::array<int64_t, 5> arguments{watch.number, key, static_cast<int64_t>(stack),
+                                         this_thread.forward_place, bytes};
   int64_t answer = ask(kCount, arguments);
   if (answer == kNotJudgedYet) {
     judge();
@@ -149,7 +151,7 @@ void count_gradient(const Origin& origin, int64_t node) {
     const auto key = static_cast<int64_t>(hash_of({origin.signature, watch->chip, 2}));
     int64_t outcome = known_outcomes.find(key);
     if (outcome == kAskAgain) {
-      outcome = ask_to_count(*watch, key, -1, [&] {
+      outcome = ask_to_count(*watch, key, 0, -1, [&] {
         ask_in_isolation(kJudgeGradient, {key, forward, is_on_npu}, {});
       });
       if (outcome < kOnThisStackOnly) {
@@ -301,7 +303,7 @@ int ask_about(const at::RecordFunction& record, const Context& context, const Wa
                                  ? hash_of({context.signature, static_cast<uint64_t>(bytes)})
                                  : context.signature;
   const auto key = static_cast<int64_t>(hash_of({signature, watch.chip, raised}));
-  const int64_t answer = ask_to_count(watch, key, bytes, [&] {
+  const int64_t answer = ask_to_count(watch, key, context.stack, bytes, [&] {
     ask_in_isolation(
         kJudge,
         {watch.number, key, raised, static_cast<int64_t>(context.switches), context.settings,

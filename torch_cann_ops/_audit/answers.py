@@ -36,7 +36,7 @@ _CIRCUMSTANCES = (
     "is_autocast_by_the_cpu",
     "spans_npus",
 )
-_MOST_JUDGEMENTS = 1 << 14
+_MOST_JUDGEMENTS, _MOST_ON_STACKS = 1 << 14, 1 << 12
 _DEEPEST_JUDGE = 200  # frames, if torch's meta kernels import a module
 
 
@@ -56,6 +56,8 @@ class Watch:
 watches: dict[int, Watch] = {}
 # A key covers the chip and all else that a verdict reads, so every audit can share these.
 _judgements: collections.OrderedDict[int, Judgement] = collections.OrderedDict()
+# By a key and the hash of a stack, which is slow to walk. 0 is the hash of an unknown one.
+_on_stacks: dict[tuple[int, int], tuple[list[Entry], lines.Place]] = {}
 _shown, _forget_outcome = map(internal, ("shown", "forget_outcome"))
 
 
@@ -130,19 +132,29 @@ def _count_compiled(watch: Watch, compiled_as: int, forward_place: int) -> None:
         watch.ledger.add(cautions.COMPILED, first)
 
 
-def _count(number: int, key: int, forward_place: int, written: int) -> int:
+def _here(judgement: Judgement, forward_place: int) -> tuple[list[Entry], lines.Place]:
+    entries = list(filter(_matters_here, judgement.entries))
+    is_placed = any(entry.finding for entry in entries)
+    return entries, lines.place_of(lines.present_number(forward_place) if is_placed else -1)
+
+
+def _count(number: int, key: int, stack: int, forward_place: int, written: int) -> int:
     if (watch := watches.get(number)) is None:
         return _ASK_AGAIN
     if (judgement := _judgements.get(key)) is None:
         return _NOT_JUDGED_YET
-    entries = list(filter(_matters_here, judgement.entries))
+    if (known := _on_stacks.get((key, stack))) is None:
+        known = _here(judgement, forward_place)
+        if len(_on_stacks) >= _MOST_ON_STACKS:
+            _on_stacks.clear()
+        if stack:
+            _on_stacks[key, stack] = known
+    entries, place = known
     if judgement.compiled_as:
         _count_compiled(watch, judgement.compiled_as, forward_place)
     elif all(entry.kind == JUDGED for entry in entries):
         outcome = _FINE_ON_THE_HOST + bool(entries[0].on_npu) if entries else _NO_CALL
         return outcome + _ON_THIS_STACK_ONLY * (len(entries) < len(judgement.entries))
-    is_placed = any(entry.finding for entry in entries)
-    place = lines.place_of(lines.present_number(forward_place) if is_placed else -1)
     for entry in entries:
         f = entry.finding
         is_foreseen = f is not None and (written < 0 or f.verdict == CAUTION)

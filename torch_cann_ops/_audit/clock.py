@@ -86,7 +86,7 @@ def recurrences(entries: Sequence[Sequence[int]], numbers: Sequence[int]) -> lis
     has_a_loop = numbers[_DONE] > 1 or any(recurs for recurs, _ in found)
     return [
         (ONCE, 0)
-        if not recurs and (has_a_loop or (any(numbers) and not counts[_PASSES]))
+        if counts[_STEPS] and not recurs and (has_a_loop or (any(numbers) and not counts[_PASSES]))
         else (recurs, rounds)
         for counts, (recurs, rounds) in zip(entries, found)
     ]

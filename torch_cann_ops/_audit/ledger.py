@@ -58,7 +58,7 @@ class Ledger:
                 entry = entry._replace(finding=dataclasses.replace(f, **place._asdict()))
             line = self._lines.setdefault(key, (entry, self._new_counts(entry)))
         counts = line[1]
-        if f:
+        if f and f.verdict not in CAUTIONS:  # which nearly every model has, and are never folded
             self.clock.note(counts)
         counts[CALLS] += 1
         counts[BYTES] += written

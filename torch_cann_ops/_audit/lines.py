@@ -113,7 +113,7 @@ def is_host_work(only_waits: bool) -> bool:
         file = frame.f_code.co_filename
         if file.startswith(_LOADERS) or (only_waits and file.startswith(_OPTIMIZERS)):
             return True
-        only_waits &= _owner_of(file) == _PLUMBING
+        only_waits = only_waits and _owner_of(file) == _PLUMBING
         frame = frame.f_back
     return False
 

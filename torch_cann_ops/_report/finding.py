@@ -44,7 +44,7 @@ class Finding:
         ranks: Those of a job that made them, if it has any.
         function: The name of the one that holds the line, whose text is `code`.
         recurs: ``"step"``, in each optimizer step; ``"pass"``, in several calls of a model, as for
-            tokens; ``"some steps"``; ``"once"``; or ``""`` if the run does not tell.
+            tokens; ``"some steps"``; ``"once"``; or ``""`` for a caution or where it is not known.
         rounds: In how many of those steps or passes it came, over all processes.
         in_baseline: Whether the report that this one was held against has it.
     """
