@@ -60,7 +60,7 @@ def _mask_for_the_kernel(
 ) -> Tensor | None:
     """torch_npu makes a new one for each call, and expands a shape that the kernel lacks."""
     if is_causal:
-        return query.new_empty(COMPRESSED_MASK, dtype=torch.bool)
+        return query.new_empty(COMPRESSED_MASK, dtype=torch.bool)[:1, :1]  # held, but never read
     if mask is None:
         return None
     full = (*query.shape[:3], key.shape[2])
