@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.helpers.pages import PAGES, blocks, check_blocks
-from tests.helpers.support import CLAMPS_GUARD, COMPILER, run_python
+from tests.helpers.support import CLAMPS_GUARD, COMPILER, ROOT, run_python
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, False)], ids=lambda p: p.name)
@@ -18,7 +18,7 @@ def test_code(page, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
-    targets = re.findall(r"\]\(([^)#]+)", page.read_text())
+    targets = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
@@ -30,7 +30,28 @@ def test_the_example():
 
 
 @pytest.mark.slow
-def test_the_example_for_an_npu():
-    command = "-m", "torch_cann_ops", "audit", "--pretend-npu", "examples/for_an_npu.py"
-    output = run_python(None, *command).stdout
-    assert "0 lines will fail and 3 are slow. enable() cures 2 of the slow." in output
+@pytest.mark.parametrize("page", ["README.md", "docs/audit.md"])
+def test_a_command_prints_what_is_shown(page):
+    shown = r"```console\n\$ python (.*?)\n(.*?)```"
+    ((command, promised),) = re.findall(shown, (ROOT / page).read_text(), re.S)
+    assert promised in run_python(None, *command.split(), check=False).stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "edits", [*(pytest.param(n, marks=pytest.mark.exhaustive) for n in range(4)), 4]
+)
+def test_the_guide(edits, tmp_path):
+    guide, text = ((ROOT / name).read_text() for name in ("docs/guide.md", "examples/train_7b.py"))
+    diffs, promised = (
+        re.findall(rf"```{kind}\n(.*?)```", guide, re.S) for kind in ("diff", "text")
+    )
+    for hunk in (hunk for diff in diffs[:edits] for hunk in diff.split("@@\n")):
+        old, new = (re.sub(rf"(?m)^(\{sign}.*\n|.)", "", hunk) for sign in "+-")
+        assert text.count(old) == 1
+        text = text.replace(old, new)
+    (tmp_path / "train.py").write_text(text)
+    command = re.findall(r"(?m)^python (.*)", guide)[edits == len(diffs)]
+    done = run_python(None, *command.split(), cwd=tmp_path, check=False)
+    assert {*promised[edits].splitlines()} <= {*done.stdout.splitlines()}
+    assert done.returncode == (edits < 3)
