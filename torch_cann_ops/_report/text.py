@@ -17,7 +17,7 @@ from torch_cann_ops._report.outline import Section
 from torch_cann_ops._report.words import count, lines
 
 _MOST_ROWS = 12
-_MOST_SYNCS = _MOST_HOLDERS = 5
+_MOST_HOLDERS = 5
 _MANY_LINES = 6
 _WORTH_AN_ACCOUNT = 1 << 28  # bytes
 
@@ -86,7 +86,7 @@ class _Text:
 
     def _table(self, section: Section) -> Iterator[str]:
         found = [f for f in section.found if f not in self._common.get(f.cause, ())]
-        most = {REFUSED: len(found), SYNC: _MOST_SYNCS}.get(section.verdict, _MOST_ROWS)
+        most = len(found) if section.verdict == REFUSED else _MOST_ROWS
         (shown, more), earlier = self._cut(found, most), len(self._notes)
         if rows := [*map(self._cells, shown)]:
             columns = [name for name in rows[0] if any(row[name] for row in rows)]
