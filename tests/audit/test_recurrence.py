@@ -65,6 +65,38 @@ def test_tokens_are_the_passes_of_the_outermost_module():
     assert [*found.values()] == [("pass", 15, 5), ("once", 1, 0), ("pass", 5, 5)]
 
 
+def test_what_each_prompt_does_is_not_counted_for_each_token():
+    code = "for _ in range(3):\n  brain.flip(0)\n  for _ in range(9): model(x){}"
+    for each_token in ("", ".sum().item()"):
+        report = audited(code.format(each_token))
+        assert by_line(report) == {2: ("some passes", 3)} | (
+            {3: ("pass", 27)} if each_token else {}
+        )
+    assert "as for a token, it waits for the device 1 time.\n" in str(report)
+
+
+@pytest.mark.parametrize("evaluated", [(0, 6), (3,)])
+def test_an_evaluation_is_not_counted_for_each_step(evaluated):
+    code = f"""for step in range(7):
+        for _ in range(20 * (step in {evaluated}) + 2): model(x).sum().item()
+        if step < 6: optimizers[0].step()"""
+    assert "In each step it waits for the device 2 times." in str(audited(code))
+
+
+def test_a_long_loop_after_the_steps_is_not_folded():
+    report = audited(TRAINING + "for _ in range(200): long.cumsum(0)", steps=3)
+    assert (by_line(report)[10], "job.py:10" in str(report)) == (("", 0), True)
+
+
+def test_a_findings_code_runs_on_while_a_bracket_is_open():
+    with audit() as report:
+        torch.cumsum(
+            torch.arange(2),
+            0,
+        )
+    assert report.findings[0].code == "torch.cumsum( torch.arange(2), 0, )"
+
+
 @pytest.mark.parametrize("code", ["brain.flip(0)", "model(x); brain.flip(0); optimizers[0].step()"])
 def test_nothing_is_folded_where_the_run_does_not_tell(code):
     report = audited(code)

@@ -8,21 +8,54 @@ import re
 import sys
 import weakref
 from collections.abc import MutableSequence, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch.nn.modules import module as modules
 from torch.optim.optimizer import register_optimizer_step_post_hook
 from torch.utils.weak import WeakIdKeyDictionary
 
-from torch_cann_ops._report.finding import EACH_PASS, EACH_STEP, ONCE, SOME_STEPS
+from torch_cann_ops._report.finding import EACH_PASS, EACH_STEP, ONCE, SOME_PASSES, SOME_STEPS
 
-# A ledger's counts for one entry. A step is numbered by those that were done before it.
-CALLS, BYTES, _STEPS, _FIRST_STEP, _LAST_STEP, _PASSES, _LAST_PASS = range(7)
-COUNTS = 8
-# A clock's own numbers.
+# A ledger's counts for one entry: its calls, its bytes, and a tally by steps and one by passes.
+CALLS, BYTES, _BY_STEP, _BY_PASS, COUNTS = 0, 1, 2, 8, 14
+# A clock's own numbers. A step is numbered by those that were done before it.
 _DONE, _BEGUN = range(2)
 _HOOK = -1  # torch numbers its own from 0
+_passes_awaited = 0
+
+
+class _Tally(NamedTuple):
+    """Of the steps or passes that had a call. Number 0 holds the setting up."""
+
+    rounds: int
+    first: int
+    last: int
+    in_the_last: int  # calls
+    fewest: int  # in an earlier one but 0
+    in_a_row: int  # how many came right after another
+
+    def with_a_call_in(self, number: int) -> tuple[int, ...]:
+        rounds, first, last, in_the_last, fewest, in_a_row = self
+        if not rounds:
+            return 1, number, number, 1, 0, 0
+        if number == last:
+            return rounds, first, last, in_the_last + 1, fewest, in_a_row
+        return (
+            rounds + 1,
+            first,
+            number,
+            1,
+            self.fewest_with_the_last(),
+            in_a_row + (number == last + 1),
+        )
+
+    def fewest_with_the_last(self) -> int:
+        return min(self.fewest or self.in_the_last, self.in_the_last) if self.last else self.fewest
+
+
+def _tally(counts: Sequence[int], start: int) -> _Tally:
+    return _Tally(*counts[start : start + len(_Tally._fields)])
 
 
 class StepCounter:
@@ -51,14 +84,12 @@ class Clock:
 
     def note(self, counts: MutableSequence[int]) -> None:
         """For a call that is about to be counted."""
-        step, number = self.numbers[_DONE], self.numbers[_BEGUN]
-        if not counts[_STEPS]:
-            counts[_FIRST_STEP] = step
-        if not counts[_STEPS] or counts[_LAST_STEP] != step:
-            counts[_STEPS], counts[_LAST_STEP] = counts[_STEPS] + 1, step
-        if self._is_in_a_pass and counts[_LAST_PASS] != number:
-            counts[_PASSES], counts[_LAST_PASS] = counts[_PASSES] + 1, number
-        _await_a_pass()
+        rounds = self.numbers[_DONE], self.numbers[_BEGUN] * self._is_in_a_pass
+        for start, number in zip((_BY_STEP, _BY_PASS), rounds):
+            counts[start : start + len(_Tally._fields)] = _tally(counts, start).with_a_call_in(
+                number
+            )
+        _await_passes(2)  # the second shows whether the first lacked the call
 
     def end_a_step(self, optimizer: Any) -> None:
         if self._steps.add(optimizer) > self.numbers[_DONE]:
@@ -70,37 +101,49 @@ class Clock:
         self._is_in_a_pass = True
 
 
-def _recurrence(counts: Sequence[int], steps: int) -> tuple[str, int]:
+def _recurrence(counts: Sequence[int], steps: int) -> tuple[str, int, int]:
+    """It gives the fewest calls, since an evaluation adds its own to some steps."""
+    by_step, by_pass = _tally(counts, _BY_STEP), _tally(counts, _BY_PASS)
     # Setting up lies before the end of the first step, and saving after the last.
-    between = counts[_STEPS] - (counts[_FIRST_STEP] == 0) - (counts[_LAST_STEP] == steps)
-    if steps > 1 and between == steps - 1:
-        return EACH_STEP, counts[_STEPS]
-    if steps > 1 and counts[_STEPS] > 1:
-        return SOME_STEPS, counts[_STEPS]
-    return (EACH_PASS, counts[_PASSES]) if counts[_PASSES] > 1 else ("", 0)
+    between = by_step.rounds - (by_step.first == 0) - (by_step.last == steps)
+    if between == steps - 1 > 0:
+        fewest = by_step.fewest if by_step.last == steps else by_step.fewest_with_the_last()
+        return EACH_STEP, by_step.rounds, fewest
+    if between > 0 and by_step.rounds > 1:
+        return SOME_STEPS, by_step.rounds, 0
+    if 2 * by_pass.in_a_row >= by_pass.rounds > 1:
+        return EACH_PASS, by_pass.rounds, by_pass.fewest_with_the_last()
+    return (SOME_PASSES, by_pass.rounds, 0) if by_pass.rounds > 1 else ("", 0, 0)
 
 
-def recurrences(entries: Sequence[Sequence[int]], numbers: Sequence[int]) -> list[tuple[str, int]]:
-    """Each entry's `recurs` and `rounds`. What lies in a run's only pass may well recur."""
+def recurrences(
+    entries: Sequence[Sequence[int]], numbers: Sequence[int]
+) -> list[tuple[str, int, int]]:
+    """Each entry's `recurs`, `rounds` and `calls_each`. What is in a run's only pass may recur."""
     found = [_recurrence(counts, numbers[_DONE]) for counts in entries]
-    has_a_loop = numbers[_DONE] > 1 or any(recurs for recurs, _ in found)
+    has_a_loop = numbers[_DONE] > 1 or any(each[0] == EACH_PASS for each in found)
+
+    def is_once(by_pass: _Tally) -> bool:
+        return bool(by_pass.rounds) and (has_a_loop or (any(numbers) and not by_pass.last))
+
     return [
-        (ONCE, 0)
-        if counts[_STEPS] and not recurs and (has_a_loop or (any(numbers) and not counts[_PASSES]))
-        else (recurs, rounds)
-        for counts, (recurs, rounds) in zip(entries, found)
+        (ONCE, 0, 0) if not each[0] and is_once(_tally(counts, _BY_PASS)) else each
+        for counts, each in zip(entries, found)
     ]
 
 
 _running: weakref.WeakSet[Clock] = weakref.WeakSet()
 
 
-def _await_a_pass() -> None:
-    """A hook slows every module, so it is there only from a finding to the next pass."""
+def _await_passes(count: int) -> None:
+    """A hook slows every module, so it is there only for a while after each finding."""
+    global _passes_awaited
+    _passes_awaited = count
     modules._global_forward_pre_hooks[_HOOK] = _before_a_module
 
 
 def _before_a_module(*_arguments: Any) -> None:
+    global _passes_awaited
     if torch.compiler.is_compiling() or torch._C._current_graph_task_id() >= 0:
         return
     frame, depth = sys._getframe(1), 0
@@ -108,7 +151,9 @@ def _before_a_module(*_arguments: Any) -> None:
         depth += frame.f_code.co_name == "_call_impl"
         frame = frame.f_back
     if depth < 2 or not _running:
-        modules._global_forward_pre_hooks.pop(_HOOK, None)
+        _passes_awaited -= 1
+        if _passes_awaited <= 0 or not _running:
+            modules._global_forward_pre_hooks.pop(_HOOK, None)
         for clock in [*_running]:
             clock.begin_a_pass()
 
@@ -135,7 +180,7 @@ def start(clock: Clock) -> None:
     """For an audit that opens."""
     _follow_torch()
     _running.add(clock)
-    _await_a_pass()
+    _await_passes(1)
 
 
 def stop(clock: Clock) -> None:

@@ -25,7 +25,7 @@ from torch_cann_ops._native.load import internal
 from torch_cann_ops._report.finding import Finding
 from torch_cann_ops._report.memory import Memory
 
-_ROWS, _ROW_BYTES = 64, 8 * COUNTS
+_ROWS, _ROW_BYTES = 32, 8 * COUNTS
 _PAGE_BYTES = _ROWS * _ROW_BYTES
 _map_counts = internal("map_counts")
 

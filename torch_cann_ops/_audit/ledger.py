@@ -11,12 +11,13 @@ from typing import NamedTuple
 from torch_cann_ops._audit.clock import BYTES, CALLS, COUNTS, Clock, recurrences
 from torch_cann_ops._audit.lines import Place
 from torch_cann_ops._chip.routes import CAUTION, CAUTIONS, ENGINES
-from torch_cann_ops._report.finding import SYNC, Finding
+from torch_cann_ops._report.finding import ONCE, SYNC, Finding
 from torch_cann_ops._report.report import Report
 
 # An entry's kind. WIDENED is for `.double()`, which an NPU does not follow.
 JUDGED, NOT_JUDGED, FOUND, WIDENED, REMARK = "judged", "not judged", "found", "widened", "remark"
-_LONGEST_CODE = 200
+_LONGEST_CODE, _MOST_CODE_LINES = 200, 6
+_MANY_CALLS = 100
 Counts = MutableSequence[int]  # as clock.py names them
 
 
@@ -68,16 +69,30 @@ class Ledger:
         return lines_of(list(self._lines.values()), self.clock.numbers)
 
 
+def _code_at(f: Finding) -> str:
+    """With the next lines, while a bracket is open."""
+    code = ""
+    for line in range(f.line, f.line + _MOST_CODE_LINES):
+        code = f"{code} {linecache.getline(f.file, line).strip()}".strip()
+        if sum(map(code.count, "([{")) <= sum(map(code.count, ")]}")):
+            break
+    return code[:_LONGEST_CODE]
+
+
 def lines_of(
     counted: Sequence[tuple[Entry, Sequence[int]]], clocks_numbers: Sequence[int]
 ) -> list[tuple[Entry, int, int]]:
     """Each finding learns how it recurs, and the text of its line."""
     lines = []
     found = recurrences([counts for _, counts in counted], clocks_numbers)
-    for (entry, counts), (recurs, rounds) in zip(counted, found):
+    for (entry, counts), (recurs, rounds, each) in zip(counted, found):
         if f := entry.finding:
-            code = linecache.getline(f.file, f.line).strip()[:_LONGEST_CODE]
-            f = dataclasses.replace(f, code=code, recurs=recurs, rounds=rounds)
+            # Loading and saving copy each weight. So many other calls are a loop that we missed.
+            if recurs == ONCE and counts[CALLS] >= _MANY_CALLS and "copy" not in f.op:
+                recurs = ""
+            f = dataclasses.replace(
+                f, code=_code_at(f), recurs=recurs, rounds=rounds, calls_each=each
+            )
         lines.append((entry._replace(finding=f), counts[CALLS], counts[BYTES]))
     return lines
 

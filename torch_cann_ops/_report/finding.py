@@ -13,8 +13,15 @@ from torch_cann_ops._chip.answers import dtype_name
 from torch_cann_ops._chip.routes import CAUTION, CAUTIONS, ENGINES
 
 SYNC, JIT_COMPILE, MEMORY, STEPS = "sync", "jit_compile", "memory", "steps"
-# How a finding recurs, from the costliest way on. "" is for a run that does not tell.
-RECURRENCES = EACH_STEP, EACH_PASS, SOME_STEPS, _, ONCE = "step", "pass", "some steps", "", "once"
+EACH_STEP, EACH_PASS, SOME_STEPS, SOME_PASSES, ONCE = (
+    "step",
+    "pass",
+    "some steps",
+    "some passes",
+    "once",
+)
+# From the costliest way on. "" is for a run that does not tell.
+_RECURRENCES = EACH_STEP, EACH_PASS, SOME_STEPS, SOME_PASSES, "", ONCE
 _WORST_FIRST = (*reversed(ENGINES), *CAUTIONS, SYNC)
 
 
@@ -43,9 +50,11 @@ class Finding:
         in_child: Whether only child processes of the audited program made the calls.
         ranks: Those of a job that made them, if it has any.
         function: The name of the one that holds the line, whose text is `code`.
-        recurs: ``"step"``, in each optimizer step; ``"pass"``, in several calls of a model, as for
-            tokens; ``"some steps"``; ``"once"``; or ``""`` for a caution or where it is not known.
-        rounds: In how many of those steps or passes it came, over all processes.
+        recurs: ``"step"``, in each optimizer step; ``"pass"``, in one call of a model after
+            another, as for tokens; ``"some steps"``; ``"some passes"``; ``"once"``; or ``""`` for a
+            caution, or where it is not known.
+        rounds: In how many of one process's steps or passes it came.
+        calls_each: For ``"step"`` and ``"pass"``, the fewest calls that one of them had.
         in_baseline: Whether the report that this one was held against has it.
     """
 
@@ -70,6 +79,7 @@ class Finding:
     code: str = ""
     recurs: str = ""
     rounds: int = 0
+    calls_each: int = 0
     in_baseline: bool = False
 
     @property
@@ -97,13 +107,14 @@ def _joined(earlier: Finding, later: Finding) -> Finding:
     is_worse = (
         is_costlier if later.verdict == CAUTION else later.fixed_by_enable < earlier.fixed_by_enable
     )
-    recurs = min(earlier.recurs, later.recurs, key=RECURRENCES.index)
+    oftener = min(earlier, later, key=lambda f: (_RECURRENCES.index(f.recurs), -f.calls_each))
     return dataclasses.replace(
         later if is_worse else earlier,
         calls=earlier.calls + later.calls,
         bytes=earlier.bytes + later.bytes,
-        recurs=recurs,
-        rounds=sum(f.rounds for f in (earlier, later) if f.recurs == recurs),
+        recurs=oftener.recurs,
+        rounds=oftener.rounds,
+        calls_each=oftener.calls_each,
         in_child=earlier.in_child and later.in_child,
         ranks=tuple(sorted({*earlier.ranks, *later.ranks})),
     )

@@ -17,7 +17,6 @@ from torch_cann_ops._report.finding import (
     JIT_COMPILE,
     MEMORY,
     ONCE,
-    SOME_STEPS,
     STEPS,
     SYNC,
     Finding,
@@ -52,7 +51,7 @@ class Outline(NamedTuple):
 
 
 def _sections(found: Sequence[Finding], verdicts: Sequence[str], when: str = "") -> list[Section]:
-    ordered = sorted(found, key=lambda f: f.recurs == SOME_STEPS)
+    ordered = sorted(found, key=lambda f: bool(f.rounds and not f.calls_each))
     groups = ((verdict, [f for f in ordered if f.verdict == verdict]) for verdict in verdicts)
     return [Section(verdict, _HEADINGS[verdict] + when, some) for verdict, some in groups if some]
 
@@ -106,9 +105,9 @@ def _differences(report: Contents) -> str:
 
 def _each_round(report: Contents) -> Iterator[str]:
     for recurs, opening in _ROUNDS.items():
-        rates: dict[str, float] = collections.defaultdict(float)
+        rates: collections.Counter[str] = collections.Counter()
         for f in (*report.findings, *report.syncs):
-            rates[f.verdict] += f.calls / f.rounds if f.recurs == recurs else 0
+            rates[f.verdict] += f.calls_each * (f.recurs == recurs)
         said = {
             HOST: f"runs {count(rates[HOST], 'call')} on the host",
             SYNC: f"waits for the device {count(rates[SYNC], 'time')}",

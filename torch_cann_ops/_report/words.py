@@ -10,17 +10,12 @@ from collections.abc import Iterable, Sequence
 from torch_cann_ops._chip.answers import dtype_name
 from torch_cann_ops._cli.text import printable
 from torch_cann_ops._report.contents import Contents
-from torch_cann_ops._report.finding import MEMORY, SOME_STEPS, Finding, printed_name
+from torch_cann_ops._report.finding import MEMORY, Finding, printed_name
 
 
-def count(number: float, noun: str) -> str:
-    """Such as "1 line" or "2.5 calls"."""
-    return f"{figure(number)} {noun}{'s' * (figure(number) != '1')}"
-
-
-def figure(number: float) -> str:
-    """With a decimal only where a small number needs it."""
-    return f"{number:,.0f}" if number >= 10 else f"{round(number, 1):g}"
+def count(number: int, noun: str) -> str:
+    """Such as "1 line" or "2 calls"."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def short(file: str, folder: str) -> str:
@@ -55,10 +50,10 @@ def label(f: Finding, report: Contents) -> str:
 
 
 def rate(f: Finding) -> str:
-    """Such as "2 a step", for one that recurs."""
-    if f.recurs == SOME_STEPS:
-        return f"{figure(f.calls / f.rounds)} in some steps"
-    return f"{figure(f.calls / f.rounds)} a {f.recurs}" if f.rounds else ""
+    """Such as "2 a step" or "in 3 passes", for one that recurs."""
+    if f.calls_each:
+        return f"{f.calls_each:,} a {f.recurs}"
+    return f"in {f.rounds:,} {f.recurs.removeprefix('some ')}" * bool(f.rounds)
 
 
 def example(f: Finding) -> str:
