@@ -36,6 +36,7 @@ def report_with(*changes, folder="/home/a", **fields):
         ({}, {"code": "y[j]", "function": "g"}, False),
         ({}, {"file": "/ci/b/other/model.py"}, False),
         ({}, {"op": "aten::gather"}, False),
+        ({"cause": "complex64"}, {"cause": "rank"}, False),
         ({"verdict": "AI CPU"}, {}, False),
         ({"file": LIBRARY}, {"file": "/x/dist-packages/lib/model.py", "code": "new"}, True),
         ({"file": LIBRARY}, {"file": "/x/site-packages/lib/models/moved.py"}, True),
@@ -114,3 +115,5 @@ def test_the_command(tmp_path):
     assert "def refused(*_): x[[0]]" in (other / "out.html").read_text()
     done, _ = command(other, *flags, "--fail-on=ai-cpu", "train.py")
     assert (done.returncode, "This fails for 1 new AI CPU finding." in done.stdout) == (1, True)
+    done, kept = command(other, "--baseline=out.json", script(other, "import no_such_module"))
+    assert (done.returncode, kept["complete"], len(kept["findings"])) == (1, True, 2)

@@ -119,6 +119,7 @@ def run(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
         baseline = options.baseline and outputs.read_baseline(options.baseline)
     except ValueError as error:
         parser.error(f"--{str(error).removeprefix('audit: ')}")
+    renews = baseline and options.json and options.json.resolve() == options.baseline.resolve()
     program = _program(parser, options)
     try:
         if options.pretend_npu:
@@ -145,6 +146,9 @@ def run(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
             *failures.failures_of(report, fail_on, baseline.not_judged_by_op if baseline else ())
         ]
         why = f"\nThis fails for {', '.join(failed)}." * bool(failed and (fail_on or baseline))
+        if renews and not report.complete:
+            del paths["json"]
+            why += "\nThe baseline is left as it was, since this report is incomplete."
         outputs.show(report.as_text(options.all) + why)
         are_written = outputs.write(paths, report)
     status = 1 if status == -signal.SIGINT else status or bool(failed) or 2 * (not are_written)

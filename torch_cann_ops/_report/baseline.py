@@ -44,10 +44,10 @@ def _likeness(old: Finding, old_path: Path, new: Finding, new_path: Path) -> tup
         old.cause != MEMORY or (old.cause, old.verdict) != (new.cause, new.verdict)
     ):
         return ()
-    same_file, same_input = (
-        _is_one_file(old_path, new_path),
-        (old.dtype, old.shape) == (new.dtype, new.shape),
-    )
+    if old.function and old.cause != new.cause:  # earlier releases had other causes, and no names
+        return ()
+    same_file = _is_one_file(old_path, new_path)
+    same_input = (old.dtype, old.shape) == (new.dtype, new.shape)
     same_code, same_function = old.code == new.code != "", old.function == new.function != ""
     if new.cause in (MEMORY, JIT_COMPILE):  # whose lines are only the first of many
         is_one = True
