@@ -17,27 +17,30 @@ def test_slow(): z.flip(0)
 def test_its_own_failure(): raise KeyError("mine")
 @pytest.mark.cann_allow
 def test_excused(): z[[0]]
-@pytest.mark.cann_allow("index")
+@pytest.mark.cann_allow(["index"], reason="known")
 def test_excused_by_op(): z[[0]]
-@pytest.mark.cann_allow("gather")
+@pytest.mark.cann_allow(ignore="gather")
 def test_another_op(): z[[0]]
 def test_on_the_host(): z.cpu()[[0]]
+@pytest.fixture
+def late(): yield; z[[0]]
+def test_a_fixture(late): ...
 """
 
 
 def run_pytest(folder, text, *flags):
     (folder / "test_it.py").write_text(text)
-    flags = "--strict-markers", "-p", "no:cacheprovider", "-rf", *flags
+    flags = "--strict-markers", "-p", "no:cacheprovider", "-rfE", *flags
     return run_python(None, "-m", "pytest", *flags, cwd=folder, check=False, after=None)
 
 
 @pytest.mark.parametrize(
     ("flag", "place", "more"),
-    [("--cann-audit", "cpu", ["on_the_host"]), ("--cann-pretend-npu", "npu", [])],
+    [("--cann-audit", "cpu", ["on_the_host"]), ("--cann-pretend-npu", "npu", ["a_fixture"])],
 )
 def test_a_refused_call_fails_its_test(flag, place, more, tmp_path):
     output = run_pytest(tmp_path, TESTS.format(place=place), flag).stdout
-    failed = re.findall(r"FAILED test_it.py::test_(\w+)", output)
+    failed = re.findall(r"(?:FAILED|ERROR) test_it.py::test_(\w+)", output)
     assert failed == ["refused", "its_own_failure", "another_op", *more]
     assert re.search(r"test_it.py:5 +index.*KeyError: 'mine'.*Judged \d+ calls", output, re.S)
 
