@@ -41,7 +41,7 @@ class Decoder(nn.Module):
         super().__init__()
         self.words, self.head = nn.Embedding(WORDS, WIDTH), nn.Linear(WIDTH, WORDS)
         self.layers = nn.ModuleList(Layer() for _ in range(LAYERS))
-        angles = torch.arange(TOKENS)[:, None] * 1e4 ** -(torch.arange(64) / 64)
+        angles = torch.arange(TOKENS)[:, None] * 1e4 ** -torch.arange(0, 1, 2 * HEADS / WIDTH)
         self.turns = nn.Buffer(torch.polar(torch.ones_like(angles), angles))
 
     def forward(self, tokens: Tensor) -> Tensor:

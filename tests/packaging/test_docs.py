@@ -51,7 +51,7 @@ def test_the_guide(edits, tmp_path):
         assert text.count(old) == 1
         text = text.replace(old, new)
     (tmp_path / "train.py").write_text(text)
-    command = re.findall(r"(?m)^python (.*)", guide)[edits == len(diffs)]
+    command = re.findall(r"(?m)^python (.*)", guide)[-(edits == len(diffs))]
     done = run_python(None, *command.split(), cwd=tmp_path, check=False)
     assert {*promised[edits].splitlines()} <= {*done.stdout.splitlines()}
     assert done.returncode == (edits < 3)
