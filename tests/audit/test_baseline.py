@@ -74,7 +74,12 @@ def test_a_baseline_of_an_earlier_release(name):
     assert ({f.in_baseline for f in report.findings}, report.gone) == ({True}, [])
 
 
-@pytest.mark.parametrize("text", [None, "", "[]", '{"runs": []}', '{"findings": 3}', "\xff"])
+LINELESS = json.dumps(report_with({"line": None}).as_dict())
+
+
+@pytest.mark.parametrize(
+    "text", [None, "", "[]", '{"runs": []}', '{"findings": 3}', "\xff", LINELESS], ids=range(7)
+)
 def test_what_is_no_baseline(text, tmp_path):
     if text is not None:
         (tmp_path / "old.json").write_text(text, "latin-1")

@@ -85,7 +85,7 @@ def read_baseline(path: Path) -> Report:
     try:
         return Report.from_dict(json.loads(path.read_bytes()))
     except (OSError, ValueError, RecursionError) as error:
-        why = getattr(error, "strerror", None) or "it is not one"
+        why = getattr(error, "strerror", None) or repr(error.__cause__ or error)[:200]
         raise ValueError(
             f"baseline must be a report that --json wrote, but got {str(path)!r}: {why}"
         ) from None

@@ -94,10 +94,13 @@ class Finding:
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Finding:
         """Reads what `as_dict` gave, in this release or any other."""
-        names = {field.name for field in dataclasses.fields(cls)}
+        names = {field.name: field.type for field in dataclasses.fields(cls)}
         fields = {"user_file": stored["file"], "user_line": stored["line"], **stored}
         fields |= {"dtype": getattr(torch, stored["dtype"]), "shape": tuple(stored["shape"])}
         fields["ranks"] = tuple(stored.get("ranks", ()))
+        for name in names.keys() & fields.keys():
+            if not isinstance(fields[name], {"str": str, "int": int}.get(str(names[name]), object)):
+                raise TypeError(f"a finding's {name} is {fields[name]!r}")
         return cls(**{name: value for name, value in fields.items() if name in names})
 
 

@@ -71,7 +71,7 @@ class Report(Contents):
             raise ValueError(
                 f"Report.from_dict: stored must be an audit's JSON, but got {stored!r:.80} "
                 f"({type(error).__name__}: {error})"
-            ) from None
+            ) from error
 
     def as_text(self, everything: bool = False) -> str:
         """What `str` gives, or with `everything` the same with nothing folded or cut."""
