@@ -5,6 +5,7 @@
 
 #include "pretend/generator.h"
 #include "pretend/hollow.h"
+#include "pretend/invention.h"
 #include "pretend/memory.h"
 
 namespace cann_ops::pretend {

@@ -6,6 +6,14 @@
 
 namespace cann_ops::pretend {
 
+// A hollow tensor of the host carries this key, which torch has no use for, and so reaches us.
+constexpr c10::DispatchKey kHollowKey = c10::DispatchKey::CustomRNGKeyId;
+inline std::atomic<size_t> least_hollow = 0;  // bytes
+
+inline bool is_inexact(at::ScalarType dtype) {
+  return at::isFloatingType(dtype) || at::isComplexType(dtype);
+}
+
 bool is_dry();
 bool is_hollow(const at::Tensor& x);
 
@@ -14,17 +22,5 @@ c10::DataPtr host_memory(size_t size);
 
 // Runs the CPU's kernel for a call on the host's tensors, unless a dry run skips it.
 void run_or_skip(const c10::OperatorHandle& op, torch::jit::Stack* stack);
-
-// Follows invented values through one call on the device, and tells the audits where one is read.
-class Invention {
- public:
-  Invention(const c10::OperatorHandle& op, const torch::jit::Stack& stack);
-  void pass_on(c10::ArrayRef<c10::IValue> results) const;
-
- private:
-  bool is_among_the_arguments_ = false;
-  bool is_read_ = false;
-  c10::SmallVector<at::Tensor, 1> written_;
-};
 
 }  // namespace cann_ops::pretend

@@ -44,6 +44,19 @@ c10::IValue with_tensors(const c10::IValue& value, const Change& change) {
   return changed;
 }
 
+inline bool only_describes(const c10::FunctionSchema& schema) {
+  const auto is_a_view = [](const c10::Argument& result) {
+    return result.alias_info() != nullptr && !result.alias_info()->isWrite();
+  };
+  return std::any_of(schema.returns().begin(), schema.returns().end(), is_a_view) ||
+         schema.name() == "aten::set_" || schema.name() == "aten::resize_" ||
+         schema.name() == "aten::is_set_to" || schema.name() == "aten::is_pinned";
+}
+
+inline bool is_written(const c10::Argument& argument) {
+  return argument.alias_info() != nullptr && argument.alias_info()->isWrite();
+}
+
 // With meta tensors. The arguments are as the call left them.
 struct Layouts {
   torch::jit::Stack arguments;
