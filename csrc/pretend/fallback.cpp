@@ -1,6 +1,7 @@
 #include "pretend/fallback.h"
 
 #include <c10/core/CPUAllocator.h>
+#include <torch/csrc/autograd/autograd_not_implemented_fallback.h>
 #include <torch/library.h>
 
 #include "pretend/generator.h"
@@ -230,6 +231,13 @@ void fall_back_for_the_cpus_ops() {
 
 TORCH_LIBRARY_IMPL(_, PrivateUse1, library) {
   library.fallback(torch::CppFunction::makeFromBoxedFunction<run_on_the_cpu>());
+}
+
+// For ops with no gradient. Later releases of torch than 2.7 bring this themselves.
+TORCH_LIBRARY_IMPL(_, AutogradPrivateUse1, library) {
+  if (!c10::Dispatcher::singleton().hasBackendFallbackForDispatchKey(Key::AutogradPrivateUse1)) {
+    library.fallback(torch::autograd::basicAutogradNotImplementedFallback());
+  }
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {

@@ -79,9 +79,4 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   library.impl("_has_compatible_shallow_copy_type", TORCH_FN(can_share_a_parameter));
 }
 
-// torch 2.7 has no fallback at this key for an op that is otherwise composite.
-TORCH_LIBRARY_IMPL(aten, AutogradPrivateUse1, library) {
-  library.impl("_has_compatible_shallow_copy_type", torch::CppFunction::makeFallthrough());
-}
-
 }  // namespace cann_ops::pretend
