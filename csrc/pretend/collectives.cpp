@@ -18,15 +18,16 @@ at::Tensor on_the_host(const at::Tensor& x) {
   return shown;
 }
 
-// That of a PREMUL_SUM, and otherwise 1.
-double factor_of(const c10::IValue& reduction) {
-  const auto* given = dynamic_cast<const c10d::NCCLPreMulSumSupplement*>(
-      reduction.toCustomClass<c10d::ReduceOp>()->supplement_.get());
+// The factor is that of a PREMUL_SUM, and otherwise 1.
+std::tuple<int64_t, double> kind_and_factor(const c10::IValue& value) {
+  const auto reduction = value.toCustomClass<c10d::ReduceOp>();
+  const auto* given =
+      dynamic_cast<const c10d::NCCLPreMulSumSupplement*>(reduction->supplement_.get());
   if (given == nullptr) {
-    return 1;
+    return {reduction->op_, 1};
   }
-  return given->tensor_factor.defined() ? given->tensor_factor.item<double>()
-                                        : given->double_factor;
+  const at::Tensor& factor = given->tensor_factor;
+  return {reduction->op_, factor.defined() ? factor.item<double>() : given->double_factor};
 }
 
 // As HCCL's work, it ends whether or not it is kept or waited for, and has a future.
@@ -67,7 +68,7 @@ c10::intrusive_ptr<c10d::Work> lasting(const c10::intrusive_ptr<c10d::Work>& giv
 
 TORCH_LIBRARY_FRAGMENT(cann_pretend, library) {
   library.def("on_the_host(Tensor x) -> Tensor", on_the_host);
-  library.def("factor_of(Any reduction) -> float", factor_of);
+  library.def("kind_and_factor(Any reduction) -> (int, float)", kind_and_factor);
   library.def("lasting", lasting);
 }
 

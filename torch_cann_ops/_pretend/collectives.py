@@ -55,7 +55,7 @@ class Member(NamedTuple):
 
 
 def _reduction(reduce_op: Any) -> Callable[[list[Tensor]], Tensor]:
-    kind, factor = reduce_op.op(), float(torch.ops.cann_pretend.factor_of(reduce_op))
+    kind, factor = torch.ops.cann_pretend.kind_and_factor(reduce_op)
 
     def reduce(values: list[Tensor]) -> Tensor:
         dtype = values[0].dtype
