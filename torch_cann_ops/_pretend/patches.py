@@ -65,6 +65,13 @@ def _as_a_chips(state: torch.Tensor) -> torch.Tensor:
     return torch.tensor([*given[:8], *offset], dtype=torch.uint8, device="cpu")
 
 
+def _keeping_a_chips_states(
+    init: Callable[..., None], tracker: Any, *rest: Any, **named: Any
+) -> None:
+    init(tracker, *rest, **named)
+    tracker.rng_states.update({name: _as_a_chips(x) for name, x in tracker.rng_states.items()})
+
+
 def _let_dtensor_draw() -> None:
     """It moves a generator's offset, so that each shard has numbers of its own."""
     module = sys.modules[_DTENSORS_RANDOM]
@@ -73,6 +80,8 @@ def _let_dtensor_draw() -> None:
         module.OffsetBasedRNGTracker._get_device_state = lambda self: _as_a_chips(
             self._device_handle.get_rng_state()
         ).to(self._device)
+    elif hasattr(module.OffsetBasedRNGTracker, "get_offset"):  # as in torch 2.7
+        wrap(module.OffsetBasedRNGTracker, "__init__", _keeping_a_chips_states)
 
 
 def apply() -> None:
