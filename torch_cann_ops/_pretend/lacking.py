@@ -22,6 +22,8 @@ class _Lacking:
 
     def __init__(self, name: str) -> None:
         self.__name__ = name
+        # After transfer_to_npu, dynamo unwraps torch.cuda's context managers as it is imported.
+        self.__wrapped__ = functools.partial(refuse, name)
 
     def __call__(self, *_arguments: Any, **_named: Any) -> NoReturn:
         refuse(self.__name__)
