@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import importlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -34,6 +35,8 @@ _FAULTS = (
     *(ArithmeticError, AssertionError, AttributeError, ImportError, LookupError),
     *(RuntimeError, TypeError, ValueError, Warning),
 )
+# Meta kernels import dynamo, which there fails while __torch_function__ is off, as in a verdict.
+_DYNAMO_NEEDS_TORCH_FUNCTION = torch.__version__ < "2.10"
 
 
 class Judgement(NamedTuple):
@@ -98,6 +101,9 @@ def _sparing_the_program(
     judged: Callable[[], Judgement], name: str, unjudged: list[Entry]
 ) -> Judgement:
     try:
+        if _DYNAMO_NEEDS_TORCH_FUNCTION:
+            with torch._C._EnableTorchFunction():  # type: ignore[attr-defined]
+                importlib.import_module("torch._dynamo")
         return judged()
     except UndescribableError:
         return Judgement(unjudged)
