@@ -35,8 +35,8 @@ def state():
         torch._C._is_torch_function_enabled(),
         torch._C._len_torch_dispatch_stack(),
         _python_dispatch.is_in_torch_dispatch_mode(),
-        torch._C._dispatch_tls_local_include_set(),
-        torch._C._dispatch_tls_local_exclude_set(),
+        str(torch._C._dispatch_tls_local_include_set()),  # torch 2.7 compares these by identity
+        str(torch._C._dispatch_tls_local_exclude_set()),
         eval_frame._stance.stance,
         sys.getrecursionlimit(),
     )

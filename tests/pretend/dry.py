@@ -35,6 +35,15 @@ def _resident():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
 
 
+def torchs_accelerator_gives_the_figures_too():
+    pretend_npu()
+    _take(481)
+    assert torch.accelerator.memory_reserved() == 2 * MIB
+    torch.accelerator.empty_cache()
+    assert torch.accelerator.memory_reserved() == 0
+    assert torch.accelerator.max_memory_reserved() == 2 * MIB
+
+
 def the_chips_figures_are_given():
     os.environ["ASCEND_RT_VISIBLE_DEVICES"] = "0,1"
     pretend_npu("Ascend910B4")
@@ -42,7 +51,6 @@ def the_chips_figures_are_given():
     assert [torch.npu.memory_allocated(x.device) for x in kept] == [1024, 20 * MIB]
     assert torch.npu.mem_get_info() == (total - 2 * MIB, total)
     assert torch.npu.get_device_properties(1).total_memory == total
-    assert torch.accelerator.max_memory_reserved() == 2 * MIB
     with audit() as report:
         kept[0].neg()
     assert [(m.device, m.capacity, m.peak_allocated) for m in report.memory] == [

@@ -106,7 +106,7 @@ def memory_is_shared_resized_and_counted():
     x.untyped_storage().resize_(8000)
     assert view.tolist() == [1] * 10
     del x, view, out
-    torch.accelerator.empty_cache()
+    torch.npu.empty_cache()
     assert (torch.npu.memory_allocated(), torch.npu.max_memory_allocated("npu:0")) == (0, 12800)
     torch.npu.reset_peak_memory_stats()
     assert torch.npu.max_memory_allocated() == 0
@@ -286,7 +286,7 @@ def a_310p_starts_with_jit_compile():
     report = audited()
     assert [(f.cause, f.calls) for f in report.cautions] == [("jit_compile", 2)]
     assert audited().cautions == report.cautions
-    assert str(report).startswith("jit_compile is on, so 2 distinct calls")
+    assert str(report).splitlines()[2].startswith("jit_compile is on, so 2 distinct calls")
     assert [f.fixed_by_enable for f in report.findings] == [False]
     torch.npu.set_compile_mode(jit_compile=False)
     assert (torch.npu.is_jit_compile_false(), audited().cautions, audited().findings) == (

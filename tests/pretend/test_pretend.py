@@ -5,11 +5,15 @@ import json
 import textwrap
 
 import pytest
+import torch
 
 from tests.helpers.support import run_python
 from tests.pretend import dry, fused, programs, ranks
 
 MARKS = {
+    "torchs_accelerator_gives_the_figures_too": [
+        pytest.mark.skipif(torch.__version__ < "2.9", reason="torch.accelerator has none yet")
+    ],
     "torchs_own_samples_give_the_cpus_values": [pytest.mark.exhaustive],
     "shards_draw_numbers_of_their_own": [pytest.mark.slow],
     "parallel_models_give_the_gradients_of_one_process": [pytest.mark.slow],

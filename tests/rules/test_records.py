@@ -26,8 +26,11 @@ def audited(code, chip):
     with contextlib.suppress(RuntimeError), audit(chip) as report:
         run_example(code, "meta")
     if not (report.complete or "ops.npu" in code):  # such a call is judged even if it raises
-        with audit(chip) as report:
-            run_example(code, "cpu")
+        try:
+            with audit(chip) as report:
+                run_example(code, "cpu")
+        except RuntimeError as error:  # CI's release runs them all, and a skip fails there
+            pytest.skip(f"this release of torch refuses the example itself: {error}")
     assert report.remarks == []
     return report
 
