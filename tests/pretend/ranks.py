@@ -162,7 +162,7 @@ def a_refused_collective_is_told_and_carried_out(rank):
     assert {f.verdict for f in report.findings} == {"refused"}
     assert (sum(f.calls for f in report.findings), report.not_judged) == (4 + rank, 0)
     assert not rank or (source, got.tolist()) == (0, [2, 4])
-    with pytest.raises(ValueError, match="monitored_barrier .* GLOO"):
+    with pytest.raises(ValueError, match=r"monitored_barrier .* GLOO"):
         dist.monitored_barrier(group)
 
 

@@ -102,7 +102,7 @@ def _sparing_the_program(
 ) -> Judgement:
     try:
         if _DYNAMO_NEEDS_TORCH_FUNCTION:
-            with torch._C._EnableTorchFunction():  # type: ignore[attr-defined]
+            with torch._C._EnableTorchFunction():
                 importlib.import_module("torch._dynamo")
         return judged()
     except UndescribableError:
