@@ -6,6 +6,7 @@ every test that takes a `device`, through torch_npu on the stand-in.
 
 import gc
 import os
+import signal
 import sys
 import uuid
 from pathlib import Path
@@ -24,6 +25,8 @@ os.environ |= {"TORCHINDUCTOR_VEC_ISA_OK": "1", "OMP_WAIT_POLICY": "passive"}
 ROOT = Path(__file__).parents[1]
 os.environ["PYTHONPATH"] = str(ROOT)  # for children, where the checkout is not installed
 gc.set_threshold(100_000)  # tracing makes objects by the million
+# A shell's background job ignores SIGINT, and so would the children that tests send it to.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 import torch  # noqa: E402
 
