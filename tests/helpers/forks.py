@@ -13,7 +13,7 @@ from pathlib import Path
 # Variables that make no difference to `import torch`, so that a fork may set them afterwards.
 READ_LATER = re.compile(
     "TORCH_CANN_OPS_(CACHE|DEVICES|EXCLUDE|SUMMARY)|CXX|MAX_JOBS|PYTEST_CURRENT_TEST|PATH"
-    "|FAKE_CANN_SOC|TASK_QUEUE_ENABLE|GLOO_SOCKET_IFNAME|TORCH_COMPILE_CACHE_KEY_TAG"
+    "|FAKE_CANN_SOC|TASK_QUEUE_ENABLE|GLOO_SOCKET_IFNAME"
     + "|TORCH_CANN_OPS_ENABLE"
     * (os.environ.get("TORCH_DEVICE_BACKEND_AUTOLOAD") == "0")
 )
